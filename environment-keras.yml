@@ -3,9 +3,13 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.12,<3.14
-  - keras >=3.15,<3.16
   - jax
   - jaxlib =*=cpu*
   - h5py
+  - pillow
   - tensorboard
   - pytest
+  - pip
+  - pip:
+      # No upper bound: users have the newest, and it reaches PyPI first.
+      - keras >=3.16
