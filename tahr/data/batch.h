@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tahr/core/array.h"
+#include "tahr/core/config.h"
 #include "tahr/core/job.h"
 #include "tahr/core/one_or_many.h"
 
@@ -34,6 +35,12 @@ int64_t count_rows(const Batch& batch);
 /// The rows from `begin` up to `end`, without a copy.
 Batch slice_rows(const Batch& batch, int64_t begin, int64_t end);
 
+/// With arrays of its own.
+Batch copy_of(const Batch& batch);
+
+/// Of the arrays' types, shapes and all their elements. It is the same in every run.
+std::string checksum_of(const Arrays& arrays);
+
 /// Where `fit`, `evaluate` and `predict` get their batches.
 class BatchSource {
  public:
@@ -46,6 +53,8 @@ class BatchSource {
     uint32_t seed = 0;
     /// The batches before this one are left out, because training resumes here.
     int64_t first_batch = 0;
+    /// A source that shuffles gives its rows in the order in which it holds them, as `predict` needs.
+    bool in_order = false;
   };
 
   virtual ~BatchSource() = default;
@@ -65,6 +74,10 @@ class BatchSource {
 
   /// All the rows, if they are at hand, so that they can be checked before the first step.
   virtual const Batch* whole() const { return nullptr; }
+
+  /// What tells this data from other data in a later run: a dictionary with those of "rows", "content" (a checksum),
+  /// "batch_size", "shuffle" and "stages" that are known. It may read all the rows.
+  virtual Config traits() const { return Config::dict(); }
 };
 
 /// Arrays cut into batches. The last one may be short: every row counts once.
@@ -76,6 +89,7 @@ class ArrayBatches : public BatchSource {
   Reader open_share(const Pass& pass, const Share& share) const override;
   std::optional<int64_t> batch_count() const override { return (rows_ - 1) / batch_size_ + 1; }
   const Batch* whole() const override { return &data_; }
+  Config traits() const override;
 
  private:
   Batch data_;
