@@ -28,7 +28,7 @@ uint32_t mixed(uint32_t digest, const Array& array) {
 uint32_t digest_of(const Graph& graph, uint32_t digest = 0) {
   for (const Node* node : ordered_nodes(graph.results)) {
     digest = mixed(digest, sprint("{} {}", op_name(node->op), node->type()));
-    if (node->op == Op::Constant && node->type().shape.rank() == 0) digest = mixed(digest, node->as<Literal>().value);
+    if (node->op == Op::Constant) digest = mixed(digest, node->as<Literal>().value);
     if (node->op == Op::Scan) digest = digest_of(*node->as<ScanSpec>().body, digest);
   }
   return digest;

@@ -29,7 +29,7 @@ int64_t digest_of(std::string_view text) { return static_cast<int64_t>(std::hash
 std::optional<std::vector<std::array<int64_t, 2>>> gather_pairs(const std::array<int64_t, 2>& own, double patience) {
   const std::optional<std::string> bytes = mpi::gather({reinterpret_cast<const char*>(&own), sizeof own}, patience);
   if (!bytes) return std::nullopt;
-  std::vector<std::array<int64_t, 2>> pairs(size());
+  std::vector<std::array<int64_t, 2>> pairs(mpi::world_size());
   std::memcpy(pairs.data(), bytes->data(), bytes->size());
   return pairs;
 }
@@ -93,7 +93,7 @@ int64_t digest_of_cores() {
 const Settled& settled() {
   static const Settled agreed = [] {
     Settled own;
-    if (size() == 1) return own;
+    if (mpi::Launch::get().size == 1) return own;
     const int64_t cores = digest_of_cores();
     const auto pairs = gather_pairs({cores, own.seed}, mpi::usual_patience());
     if (!pairs) mpi::give_up("starting");
@@ -109,7 +109,11 @@ const Settled& settled() {
 
 int rank() { return mpi::Launch::get().rank; }
 
-int size() { return mpi::Launch::get().size; }
+int size() {
+  // Once MPI has been started to tell it, the ranks must also end together.
+  if (!mpi::Launch::get().size) settled();
+  return mpi::world_size();
+}
 
 std::vector<int64_t> meet(std::string_view what, int64_t value) {
   if (size() == 1) return {value};

@@ -146,6 +146,10 @@ model.save(sys.argv[1])
     [
         ("make(units=5 + job.rank()).fit(x, y)", "gone different ways.*Rank 0.*values.*Rank 1.*values"),
         ("make(activation=['relu', 'tanh'][job.rank()]).fit(x, y)", "their models, .* differ"),
+        (
+            "tahr.Sequential([layers.Lambda(lambda v: v * np.arange(6.0) ** (1 + job.rank()))]).predict(x)",
+            "their models, .* differ",
+        ),
         ("tahr.set_random_seed(job.rank()); make().fit(x, y)", "same seeds"),
         ("make().fit(x[job.rank():], y[job.rank():], batch_size=4)", "Rank 0.*21 rows.*Rank 1.*20 rows"),
         ("model = make(); job.rank() or model.save('m.keras'); model.fit(x, y)", "Rank 0 is writing a model"),
@@ -173,22 +177,17 @@ def test_no_rank_waits_for_ever(run, script):
     assert "TAHR_MPI_TIMEOUT" in done.stderr
 
 
-def test_data_that_differs_between_ranks_is_warned_of(run):
-    assert "differs between ranks" in succeeded(run("make().fit(x + job.rank(), y)")).stderr
+def test_data_that_differs_between_ranks_is_refused(run):
+    done = run("make().fit(x + job.rank(), y)")
+    assert done.returncode != 0
+    assert "The data differs between ranks" in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("environment", "message"),
-    [
-        ({"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": "0"}, "another MPI"),
-        ({"SLURM_STEP_NUM_TASKS": "2", "SLURM_PROCID": "1"}, "another MPI"),
-        ({"PMI_SIZE": "2", "PMI_RANK": "0", "TAHR_MPI_LIBRARY": "/missing/libmpi.so.12"}, "Install MPICH"),
-    ],
-)
-def test_a_launcher_that_cannot_be_used_is_named(run, environment, message):
-    done = run("make().fit(x, y)", launcher=[], **environment)
-    assert done.returncode == 1
-    assert message in done.stderr
+def test_a_launcher_that_gives_only_a_port_trains_one_model(run, tmp_path):
+    done = succeeded(run(TRAIN + "print(job.size())", "two.keras", launcher=[*MPIEXEC, "-pmi-port", "-n", "2"]))
+    assert done.stdout.split() == ["2"]
+    succeeded(run(TRAIN, "one.keras", launcher=[]))
+    assert_same_weights(tmp_path / "two.keras", tmp_path / "one.keras")
 
 
 TWO_NETWORKS = """

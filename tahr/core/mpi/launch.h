@@ -1,17 +1,23 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace tahr::mpi {
 
 /// What a launcher has told this process through its environment.
 struct Launch {
-  int rank = 0;
-  int size = 1;
-  /// The variable that gave the size.
-  std::string variable;
+  enum class Protocol { None, Pmi, Pmix, OpenMpi };
 
-  bool is_open_mpi() const { return variable.starts_with("OMPI"); }
+  int rank = 0;
+  /// None if the launcher tells it only to MPI.
+  std::optional<int> size = 1;
+  /// The variable that shows the launcher.
+  std::string variable;
+  /// How the launcher lets the ranks find each other, as far as its variables say.
+  Protocol protocol = Protocol::None;
+  /// How many ranks an mpiexec has started on this machine; 0 under another launcher, such as srun.
+  int started_here_by_mpiexec = 0;
 
   /// Read once, when the library is loaded.
   static const Launch& get();

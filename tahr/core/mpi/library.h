@@ -27,6 +27,9 @@ class Library {
   void* handle_ = load();
 
  public:
+  /// Whether it can join a job through PMIx.
+  bool has_pmix() const;
+
   decltype(&MPI_Abort) abort = find("MPI_Abort");
   decltype(&MPI_Comm_dup) comm_dup = find("MPI_Comm_dup");
   decltype(&MPI_Comm_rank) comm_rank = find("MPI_Comm_rank");

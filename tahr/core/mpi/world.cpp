@@ -82,28 +82,43 @@ struct World {
     int found = 0;
     api.initialized(&found);
     started_here = found == 0;
+    // Such an MPI would end the process with a message of its own, or take it for a job of one.
+    if (started_here && launch.protocol == Launch::Protocol::Pmix && !api.has_pmix()) refuse_launcher();
     if (started_here) api.init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &found);
     int rank = 0;
-    int size = 0;
     api.comm_rank(MPI_COMM_WORLD, &rank);
     api.comm_size(MPI_COMM_WORLD, &size);
-    if (rank != launch.rank || size != launch.size) refuse_launcher();
+    if (rank != launch.rank || !has_joined(launch)) refuse_launcher();
     api.comm_dup(MPI_COMM_WORLD, &ranks);
     // A program that this one starts inherits the launcher's variables, and is no rank.
     setenv("TAHR_MPI", "off", 1);
     std::thread([this] { keep_moving(); }).detach();
   }
 
-  [[noreturn]] static void refuse_launcher() {
-    fail<DeviceError>(
-        "The launcher started {} processes ({}), and belongs to another MPI than tahr's, so each would train alone. "
-        "Use the mpirun of MPICH, Intel MPI or MVAPICH, or `srun --mpi=pmi2`. For separate runs, set TAHR_MPI=off.",
-        Launch::get().size, Launch::get().variable);
+  /// An MPI that doesn't understand the launcher reports a job of one, and no error.
+  bool has_joined(const Launch& launch) const {
+    if (launch.size) return size == *launch.size;
+    return size > 1 || launch.started_here_by_mpiexec == 1;
   }
 
-  /// Open MPI's library has another binary interface, and MPICH's may crash under its launcher.
+  [[noreturn]] static void refuse_launcher() {
+    const Launch& launch = Launch::get();
+    const char* maker = launch.protocol == Launch::Protocol::OpenMpi ? "Open MPI, "
+                        : launch.protocol == Launch::Protocol::Pmix  ? "PMIx, "
+                                                                     : "";
+    fail<DeviceError>(
+        "The launcher ({}which sets {}) belongs to another MPI than tahr's, so each of its {}processes would train "
+        "alone. Use the mpirun of MPICH, Intel MPI or MVAPICH, or `srun --mpi=pmi2`, or set TAHR_MPI_LIBRARY to the "
+        "launcher's own MPICH. For separate runs, set TAHR_MPI=off.",
+        maker, launch.variable, launch.size ? sprint("{} ", *launch.size) : "");
+  }
+
   static Library load() {
-    if (Launch::get().is_open_mpi()) refuse_launcher();
+    if (const std::string choice = environment("TAHR_MPI"); !choice.empty() && choice != "on") {
+      fail("TAHR_MPI must be 'on' or 'off', and is '{:.40}'.", choice);
+    }
+    // Open MPI's library has another binary interface, and MPICH's may crash under its launcher.
+    if (Launch::get().protocol == Launch::Protocol::OpenMpi) refuse_launcher();
     return {};
   }
 
@@ -165,6 +180,7 @@ struct World {
 
   const Library api = load();
   MPI_Comm ranks = MPI_COMM_NULL;
+  int size = 0;
   bool started_here = false;
   bool has_store = false;
   bool has_ended = false;
@@ -176,6 +192,11 @@ struct World {
 };
 
 }  // namespace
+
+int world_size() {
+  const std::optional<int> told = Launch::get().size;
+  return told ? *told : World::get().size;
+}
 
 std::unique_lock<std::recursive_mutex> take_turn() { return std::unique_lock(World::get().turn); }
 
@@ -194,11 +215,11 @@ double usual_patience() {
 std::optional<std::string> gather(std::string_view own, double patience) {
   World& world = World::get();
   const auto bytes = static_cast<int>(own.size());
-  const auto transfer = world.begin(
-      {.sent = std::string(own), .received = std::string(own.size() * Launch::get().size, '\0')}, [&](Transfer& it) {
-        world.api.iallgather(it.sent.data(), bytes, MPI_BYTE, it.received.data(), bytes, MPI_BYTE, world.ranks,
-                             &it.request);
-      });
+  const auto transfer = world.begin({.sent = std::string(own), .received = std::string(own.size() * world.size, '\0')},
+                                    [&](Transfer& it) {
+                                      world.api.iallgather(it.sent.data(), bytes, MPI_BYTE, it.received.data(), bytes,
+                                                           MPI_BYTE, world.ranks, &it.request);
+                                    });
   return world.wait(*transfer, patience) ? std::optional(transfer->received) : std::nullopt;
 }
 
@@ -225,7 +246,7 @@ void open_store() {
 void publish(std::string_view key, std::string_view value) {
   World& world = World::get();
   const std::string entry = sprint("{}:{}{}", key.size(), key, value);
-  for (int rank = 0; rank < Launch::get().size; ++rank) {
+  for (int rank = 0; rank < world.size; ++rank) {
     world.begin({.sent = entry, .in_background = true}, [&](Transfer& it) {
       if (rank == Launch::get().rank) {
         world.store[std::string(key)] = value;

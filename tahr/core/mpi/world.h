@@ -12,6 +12,9 @@
 /// order. The first call starts MPI, and throws a DeviceError if it can't.
 namespace tahr::mpi {
 
+/// How many ranks there are. This starts MPI only if the launcher hasn't said.
+int world_size();
+
 /// Held through a series of calls that no other thread may come between.
 std::unique_lock<std::recursive_mutex> take_turn();
 
