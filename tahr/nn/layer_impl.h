@@ -52,6 +52,23 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   /// The layers directly inside this one, under the attribute names that Keras stores their weights by.
   virtual Named<Layer> sublayers() const { return tracked_; }
 
+  /// How the layer's own code reaches its sublayers, such as "heads['left']". Files record it where Keras stores a
+  /// sublayer by position.
+  virtual Named<Layer> sublayers_by_key() const { return {}; }
+
+  /// What a weights file holds in this layer's "vars" group, by key, in place of its own weights as "0", "1" and so on.
+  virtual std::optional<Named<Array>> save_own_variables() const { return std::nullopt; }
+
+  /// Whether `load_own_variables` takes that group. Otherwise its arrays are assigned to the layer's own weights.
+  virtual bool loads_own_variables() const { return false; }
+  virtual void load_own_variables(const Named<Array>& /*stored*/) {}
+
+  /// What a saved model holds as the layer's "build_config", in place of the shapes of its inputs.
+  virtual std::optional<Config> build_config() const { return std::nullopt; }
+
+  /// Makes the weights from a saved "build_config". False leaves that to `build`.
+  virtual bool build_from_config(const Config& /*stored*/) { return false; }
+
   /// The symbolic tensors of the layer's first use in a model.
   virtual Tensors inputs() const;
   virtual Tensors outputs() const;
@@ -94,6 +111,9 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
 
   /// Adds a penalty on the outputs, divided by the batch size.
   Regularizer activity_regularizer;
+
+  /// Options that have no effect in tahr, such as a dtype policy. A saved model holds them for Keras.
+  Config kept_options;
 
  private:
   friend class Layer;

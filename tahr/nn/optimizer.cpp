@@ -278,6 +278,8 @@ void Optimizer::exclude_from_weight_decay(const Variables& variables, const std:
   impl().undecayed_names_ = names;
 }
 
+bool Optimizer::decays(const Variable& variable) const { return impl().decays(variable); }
+
 void Optimizer::finalize_variable_values() const {
   // Before the first batch, the averages are zeros.
   if (!impl().options_.use_ema || impl().batches_.item() == 0) return;

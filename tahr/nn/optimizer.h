@@ -57,6 +57,9 @@ class Optimizer {
   /// Spares these variables, and those whose name contains one of `names`, such as "bias". Call it before training.
   void exclude_from_weight_decay(const Variables& variables, const std::vector<std::string>& names = {}) const;
 
+  /// False for a variable that `exclude_from_weight_decay` spares.
+  bool decays(const Variable& variable) const;
+
   /// With `use_ema`, puts the moving averages in place of the variables. `fit` ends with this.
   void finalize_variable_values() const;
 
