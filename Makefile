@@ -1,8 +1,10 @@
-# Every target first creates the environment in .conda/ if it is missing or out of date. The tests also
-# create .conda-keras/, which holds the Keras that they compare with.
+# Every target first creates the environment in .conda/ if it is missing or out of date. What the tests compare tahr
+# with has environments of its own: environment-keras.yml gives .conda-keras/, and so on.
 
 ENV := $(or $(realpath .conda),$(CURDIR)/.conda)
 KERAS_ENV := $(or $(realpath .conda-keras),$(CURDIR)/.conda-keras)
+EARLY_KERAS_ENV := $(or $(realpath .conda-keras-early),$(CURDIR)/.conda-keras-early)
+BERT_ENV := $(or $(realpath .conda-bert),$(CURDIR)/.conda-bert)
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 JOBS ?= $(shell nproc)
 
@@ -15,7 +17,7 @@ SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h
 # GCC finds the environment's headers and its own omp.h by itself, and Clang must be told.
 TIDY_FLAGS = -isystem$(ENV)/include -idirafter$(shell $(ENV)/bin/g++ -print-file-name=include)
 
-.PHONY: build wheel demo test test-full sanitize lint format clean
+.PHONY: build wheel demo test test-full sanitize sanitize-threads record-release lint format clean
 
 build: build/build.ninja
 	cmake --build build -j $(JOBS)
@@ -27,7 +29,7 @@ demo: build/build.ninja
 test: build $(KERAS_ENV)/.ready
 	ctest --test-dir build --output-on-failure
 
-test-full: build $(KERAS_ENV)/.ready
+test-full: build $(KERAS_ENV)/.ready $(EARLY_KERAS_ENV)/.ready $(BERT_ENV)/.ready
 	ctest --test-dir build --output-on-failure -C Full
 
 # With the flags of the release preset, and at the depth of build/, so that ccache has the objects from there.
@@ -43,6 +45,15 @@ sanitize: $(ENV)/.ready
 	LSAN_OPTIONS=suppressions=$(CURDIR)/tests/suppressions/leaks.txt:print_suppressions=0 \
 	  ctest --test-dir build-sanitize --output-on-failure -E keras
 
+# With one thread for the kernels: OpenMP's runtime isn't instrumented, so all that it shares would look like races.
+sanitize-threads: $(ENV)/.ready
+	cmake --preset sanitize-threads
+	cmake --build build-sanitize-threads -j $(JOBS) --target test_concurrency
+	TAHR_THREADS=1 TSAN_OPTIONS=halt_on_error=1 build-sanitize-threads/bin/tests/concurrency --gtest_filter=-Fork*
+
+record-release: build
+	PYTHONPATH=$(CURDIR)/build/python:$(CURDIR)/tests/docs python tests/release/record.py
+
 lint: $(ENV)/.ready
 	clang-format --dry-run --Werror $(SOURCES)
 	cmake --preset lint --log-level=WARNING
@@ -56,14 +67,16 @@ format: $(ENV)/.ready
 	ruff format .
 
 clean:
-	rm -rf build build-lint build-sanitize build-wheel dist
+	rm -rf build build-lint build-sanitize build-sanitize-threads build-wheel dist
 
 build/build.ninja: CMakePresets.json | $(ENV)/.ready
 	cmake --preset release
 
 $(ENV)/.ready: $(dir $(ENV))environment.yml
 $(KERAS_ENV)/.ready: $(dir $(KERAS_ENV))environment-keras.yml
-$(ENV)/.ready $(KERAS_ENV)/.ready:
+$(EARLY_KERAS_ENV)/.ready: $(dir $(EARLY_KERAS_ENV))environment-keras-early.yml
+$(BERT_ENV)/.ready: $(dir $(BERT_ENV))environment-bert.yml
+$(ENV)/.ready $(KERAS_ENV)/.ready $(EARLY_KERAS_ENV)/.ready $(BERT_ENV)/.ready:
 	$(if $(CONDA),,$(error tahr gets its compiler and libraries from conda-forge: install micromamba, mamba or conda, and run make again))
 	rm -rf $(@D)
 	$(CONDA) env create --yes --quiet --prefix $(@D) --file $<

@@ -44,7 +44,7 @@ find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 target_link_libraries(test_data PRIVATE JPEG::JPEG PNG::PNG)
 
-# The HDF5 library is the oracle for tahr's own reader and writer.
+# The HDF5 library makes the files that tahr's reader is tested on.
 find_package(HDF5 REQUIRED COMPONENTS C)
 target_include_directories(test_formats PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(test_formats PRIVATE ${HDF5_C_LIBRARY_hdf5})
@@ -58,5 +58,6 @@ if(TAHR_BUILD_PYTHON)
   add_subdirectory(python)
   if(TARGET tahr_command)
     add_subdirectory(docs)
+    add_subdirectory(release)
   endif()
 endif()

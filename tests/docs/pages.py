@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+RELEASES = sorted(pages.parent for pages in ROOT.glob("tests/release/*/pages"))
 
 FENCE = re.compile(
     r"(?:^ *<!-- (?P<note>\w+): (?P<value>[^\n]+) -->\n+)?^ *```(?P<language>[^\n]*)\n(?P<code>.*?)^ *```$",
@@ -24,7 +25,13 @@ class Block:
     file: str | None
 
     def __str__(self) -> str:
-        return f"{self.page.name}:{self.line}"
+        release = f"{self.givens.name}/" if self.givens in RELEASES else ""
+        return f"{release}{self.page.name}:{self.line}"
+
+    @property
+    def givens(self) -> Path:
+        """The folder that has the names and the files that this block takes for granted."""
+        return self.page.parents[1] if self.page.parents[1] in RELEASES else Path(__file__).parent
 
 
 def blocks_of(page: Path) -> list[Block]:

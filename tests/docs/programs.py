@@ -1,11 +1,8 @@
 """Joins a page's blocks of one language into a program, which prints a mark after each."""
 
 import re
-from pathlib import Path
 
 from pages import Block
-
-HERE = Path(__file__).parent
 
 ACCELERATOR = re.compile(r'(Strategy\("|--device |TAHR_DEVICE=)(tpu|gpu)(?![:\w])')
 SHELL_LINES_LEFT_OUT = {
@@ -43,7 +40,7 @@ def shell_script(blocks: list[Block]) -> str:
 
 
 def python_script(blocks: list[Block]) -> str:
-    lines = [f"exec(open({str(HERE / 'given.py')!r}).read())"]
+    lines = [f"exec(open({str(blocks[0].givens / 'given.py')!r}).read())"]
     for block in blocks:
         code = "\n" * (block.line - 1) + runnable(block)[0]
         compiled = f"compile({code!r}, {str(block.page)!r}, 'exec')"
@@ -64,7 +61,7 @@ def cpp_page(blocks: list[Block]) -> str:
         body += f"if (false) {{{rest}}}\n{{" if block.skip else f"{{{rest}"
         body += f'std::cout << "{mark(block)}" << std::endl;\n'
     given = re.sub(r"\W", "", blocks[0].page.stem.title()) + "Page"
-    if f"struct {given} " not in (HERE / "given.h").read_text():
+    if f"struct {given} " not in (blocks[0].givens / "given.h").read_text():
         given = "AnyPage"
     return f"{functions}struct Page : {given} {{ void run() {{\n{body}{'}' * len(blocks)} }} }};\n"
 
@@ -72,7 +69,7 @@ def cpp_page(blocks: list[Block]) -> str:
 def cpp_program(pages: list[list[Block]]) -> str:
     """One file for all pages, since the headers are most of the work. Its argument is the path of the page to run."""
     includes = [line for blocks in pages for block in blocks for line in CPP_INCLUDE.findall(block.code)]
-    parts = [*includes, f'#include "{HERE / "given.h"}"']
+    parts = [*includes, f'#include "{pages[0][0].givens / "given.h"}"']
     parts += [f"namespace page_{number} {{\n{cpp_page(blocks)}}}" for number, blocks in enumerate(pages)]
     parts.append("int main(int, char** argv) {")
     for number, blocks in enumerate(pages):
