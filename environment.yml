@@ -19,6 +19,7 @@ dependencies:
   - libutf8proc
   - libpng
   - libjpeg-turbo
+  - giflib
   - mpich >=5,<6
   - gtest >=1.17
   - gmock >=1.17
