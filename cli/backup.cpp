@@ -36,7 +36,6 @@ FitBackup::FitBackup(const Options& options)
     fail("'{}' is the backup itself, which fit finds alone and removes at the end. Name another file or folder.", path);
   }
   make_folder_of(backup);
-  remove_drafts_of(out);
   struct sigaction action{};
   action.sa_handler = exit_on_signal;
   sigfillset(&action.sa_mask);

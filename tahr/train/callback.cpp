@@ -1,6 +1,8 @@
 #include "tahr/train/callback.h"
 
+#include <filesystem>
 #include <numeric>
+#include <typeinfo>
 
 #include "tahr/core/text.h"
 #include "tahr/graph/backend.h"
@@ -18,5 +20,43 @@ const Scores& StepScores::read() const {
   }
   return scores_.emplace(std::move(scores));
 }
+
+void History::add(int64_t number, const Scores& scores) {
+  epoch.push_back(number);
+  amend({}, scores);
+}
+
+void History::amend(const Scores& before, const Scores& after) {
+  for (const auto& score : before) {
+    if (!history.entry(score.first).empty()) history.entry(score.first).pop_back();
+  }
+  for (const auto& [name, value] : after) history.entry(name).push_back(value);
+  std::erase_if(history, [](const auto& entry) { return entry.second.empty(); });
+}
+
+void Run::claim_file(const std::string& path, const std::string& writer) {
+  std::error_code error;
+  const std::string resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  if (error) return;
+  if (files.contains(resolved)) {
+    fail("{} and {} would both write '{}', each over the other's. Give one of them another path.", files[resolved],
+         writer, path);
+  }
+  files.emplace_back(resolved, writer);
+}
+
+void Run::end_epoch(int64_t epoch, Scores scores, const std::function<bool(size_t)>& is_due) {
+  ending = EpochEnd{.scores = scores};
+  for (size_t place = 0; place < callbacks.size(); ++place) {
+    if (is_due && !is_due(place)) continue;
+    ending->callback = place;
+    callbacks[place].impl().on_epoch_end(*this, epoch, scores);
+    history.amend(ending->scores, scores);
+    ending->scores = scores;
+  }
+  ending.reset();
+}
+
+std::string CallbackImpl::class_name() const { return typeid(*this).name(); }
 
 }  // namespace tahr

@@ -5,6 +5,8 @@
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/nn/model_impl.h"
+#include "tahr/train/built_in_callback.h"
+#include "tahr/train/finite_weights.h"
 #include "tahr/train/monitor.h"
 #include "tahr/train/progress.h"
 
@@ -18,12 +20,6 @@ std::optional<double> from_state(const Config& score) {
   return score.is_null() ? std::nullopt : std::optional(Config::parse(score.as_string()).as_double());
 }
 
-template <class Options>
-Options validated(std::string_view owner, Options options) {
-  Fields::write(owner, options);
-  return options;
-}
-
 /// A second optimizer's is "learning_rate_1".
 void report_rates(const Run& run, Scores& scores) {
   int count = 0;
@@ -33,120 +29,152 @@ void report_rates(const Run& run, Scores& scores) {
   }
 }
 
-struct Stopper : CallbackImpl {
-  explicit Stopper(const EarlyStoppingOptions& given)
-      : options(validated("EarlyStopping", given)),
-        monitor("EarlyStopping", given.monitor, given.mode, given.min_delta) {}
+struct StopperAttributes : EarlyStoppingOptions {
+  std::optional<double> best;
+  int64_t best_epoch = 0;
+  int64_t wait = 0;
+  /// 0 unless it ended the run, which it never does after the first epoch.
+  int64_t stopped_epoch = 0;
+
+  void describe(Fields& fields) {
+    EarlyStoppingOptions::describe(fields);
+    fields("best", best);
+    fields("best_epoch", best_epoch);
+    fields("wait", wait);
+    fields("stopped_epoch", stopped_epoch);
+  }
+};
+
+class Stopper : public BuiltInCallback<StopperAttributes> {
+ public:
+  explicit Stopper(const EarlyStoppingOptions& options) : BuiltInCallback("EarlyStopping") { adopt({options}); }
 
   void on_train_begin(Run& run) override {
-    monitor.begin(run);
-    best.reset();
-    best_weights.clear();
-    stopped_epoch.reset();
-    best_epoch = waited = 0;
+    now.best.reset();
+    best_weights_.clear();
+    now.best_epoch = now.wait = now.stopped_epoch = 0;
+    monitor_.begin(run);
   }
 
   void on_epoch_end(Run& run, int64_t epoch, Scores& scores) override {
-    const std::optional<double> score = monitor.read(run, scores);
-    if (!score || epoch < options.start_from_epoch) return;
-    ++waited;
-    if (monitor.is_better(*score, best)) {
-      best = score;
-      best_epoch = epoch;
-      if (options.restore_best_weights) best_weights = run.model.get_weights();
-      if (monitor.is_better(*score, options.baseline)) waited = 0;
-    } else if (waited >= options.patience && epoch > 0) {
-      stopped_epoch = epoch;
+    const std::optional<double> score = monitor_.read(run, scores);
+    if (!score || epoch < now.start_from_epoch) return;
+    ++now.wait;
+    // A score may be finite when the weights no longer are.
+    if (monitor_.is_better(*score, now.best) && !(now.restore_best_weights && first_non_finite(run.model.weights()))) {
+      now.best = score;
+      now.best_epoch = epoch;
+      if (now.restore_best_weights) best_weights_ = run.model.get_weights();
+      if (monitor_.is_better(*score, now.baseline)) now.wait = 0;
+    } else if (now.wait >= now.patience && epoch > 0) {
+      now.stopped_epoch = epoch;
       run.stop_training = true;
-      if (options.verbose > 0) print_progress_line(sprint("Stopping early after epoch {}.", epoch + 1));
+      if (now.verbose > 0) print_progress_line(sprint("Stopping early after epoch {}.", epoch + 1));
     }
   }
 
   void on_train_end(Run& run) override {
-    if (best_weights.empty()) return;
-    if (options.verbose > 0) print_progress_line(sprint("Restoring the weights of epoch {}.", best_epoch + 1));
-    run.model.set_weights(best_weights);
+    on_train_abort(run);
+    monitor_.end(run);
   }
 
-  void on_train_abort(Run& run) override { on_train_end(run); }
+  void on_train_abort(Run& run) override {
+    if (!now.restore_best_weights || best_weights_.empty()) return;
+    if (now.verbose > 0) print_progress_line(sprint("Restoring the weights of epoch {}.", now.best_epoch + 1));
+    run.model.set_weights(best_weights_);
+  }
 
   State state() const override {
-    return {Config::dict({{"best", to_state(best)}, {"best_epoch", best_epoch}, {"waited", waited}}), best_weights};
+    return {Config::dict({{"best", to_state(now.best)}, {"best_epoch", now.best_epoch}, {"waited", now.wait}}),
+            best_weights_, monitor_.subject()};
   }
 
   void restore(const State& state) override {
-    best = from_state(state.values["best"]);
-    best_epoch = state.values.at("best_epoch").as_int();
-    waited = state.values.at("waited").as_int();
-    best_weights = state.arrays;
+    now.best = from_state(state.values["best"]);
+    now.best_epoch = state.values.at("best_epoch").as_int();
+    now.wait = state.values.at("waited").as_int();
+    best_weights_ = state.arrays;
   }
 
-  EarlyStoppingOptions options;
-  Monitor monitor;
-  std::optional<double> best;
-  int64_t best_epoch = 0;
-  Arrays best_weights;
-  int64_t waited = 0;
-  std::optional<int64_t> stopped_epoch;
+ private:
+  void prepare(StopperAttributes& next) override { monitor_.follow(next.monitor, next.mode, next.min_delta); }
+
+  Monitor monitor_{"EarlyStopping"};
+  Arrays best_weights_;
 };
 
-class Reducer : public CallbackImpl {
- public:
-  explicit Reducer(const ReduceLROnPlateauOptions& options)
-      : options_(validated("ReduceLROnPlateau", options)),
-        monitor_("ReduceLROnPlateau", options.monitor, options.mode, options.min_delta) {
-    if (options.factor >= 1)
-      fail("ReduceLROnPlateau's option 'factor': Expected less than 1, and got {}.", options.factor);
+struct ReducerAttributes : ReduceLROnPlateauOptions {
+  std::optional<double> best;
+  int64_t wait = 0;
+  int64_t cooldown_counter = 0;
+
+  void describe(Fields& fields) {
+    ReduceLROnPlateauOptions::describe(fields);
+    fields("best", best);
+    fields("wait", wait);
+    fields("cooldown_counter", cooldown_counter);
   }
+};
+
+class Reducer : public BuiltInCallback<ReducerAttributes> {
+ public:
+  explicit Reducer(const ReduceLROnPlateauOptions& options) : BuiltInCallback("ReduceLROnPlateau") { adopt({options}); }
 
   void on_train_begin(Run& run) override {
     monitor_.begin(run);
     // A rate that follows a schedule is refused now, and not at the first plateau.
     for (const Optimizer& each : run.model.impl().optimizers()) each.set_learning_rate(each.learning_rate());
-    best_.reset();
-    waited_ = cooling_ = 0;
+    now.best.reset();
+    now.wait = now.cooldown_counter = 0;
   }
 
   void on_epoch_end(Run& run, int64_t epoch, Scores& scores) override {
-    const std::optional<double> score = monitor_.read(run, scores);
     report_rates(run, scores);
+    const std::optional<double> score = monitor_.read(run, scores);
     if (!score) return;
-    if (cooling_ > 0) --cooling_;
-    if (monitor_.is_better(*score, best_)) {
-      best_ = score;
-      waited_ = 0;
-    } else if (cooling_ == 0 && ++waited_ >= options_.patience) {
+    if (now.cooldown_counter > 0) {
+      --now.cooldown_counter;
+      now.wait = 0;
+    }
+    if (monitor_.is_better(*score, now.best)) {
+      now.best = score;
+      now.wait = 0;
+    } else if (now.cooldown_counter <= 0 && ++now.wait >= now.patience) {
       for (const Optimizer& optimizer : run.model.impl().optimizers()) reduce(optimizer, epoch);
     }
   }
 
+  void on_train_end(Run& run) override { monitor_.end(run); }
+
   State state() const override {
-    return {Config::dict({{"best", to_state(best_)}, {"waited", waited_}, {"cooling", cooling_}})};
+    return {
+        .values = Config::dict({{"best", to_state(now.best)}, {"waited", now.wait}, {"cooling", now.cooldown_counter}}),
+        .subject = monitor_.subject()};
   }
 
   void restore(const State& state) override {
-    best_ = from_state(state.values["best"]);
-    waited_ = state.values.at("waited").as_int();
-    cooling_ = state.values.at("cooling").as_int();
+    now.best = from_state(state.values["best"]);
+    now.wait = state.values.at("waited").as_int();
+    now.cooldown_counter = state.values.at("cooling").as_int();
   }
 
  private:
-  void reduce(const Optimizer& optimizer, int64_t epoch) {
-    // The rate is kept as a float, which may lie just above the limit that it was set to.
-    if (optimizer.learning_rate() <= static_cast<float>(options_.min_lr)) return;
-    const double rate = std::max(optimizer.learning_rate() * options_.factor, options_.min_lr);
-    optimizer.set_learning_rate(rate);
-    cooling_ = options_.cooldown;
-    waited_ = 0;
-    if (options_.verbose > 0)
-      print_progress_line(sprint("After epoch {}, the learning rate is {:g}.", epoch + 1, rate));
+  void prepare(ReducerAttributes& next) override {
+    if (next.factor >= 1) fail("ReduceLROnPlateau's option 'factor': Expected less than 1, and got {}.", next.factor);
+    monitor_.follow(next.monitor, next.mode, next.min_delta);
   }
 
-  ReduceLROnPlateauOptions options_;
-  Monitor monitor_;
-  std::optional<double> best_;
-  int64_t waited_ = 0;
-  int64_t cooling_ = 0;
+  void reduce(const Optimizer& optimizer, int64_t epoch) {
+    // The rate is kept as a float, which may lie just above the limit that it was set to.
+    if (optimizer.learning_rate() <= static_cast<float>(now.min_lr)) return;
+    const double rate = std::max(optimizer.learning_rate() * now.factor, now.min_lr);
+    optimizer.set_learning_rate(rate);
+    now.cooldown_counter = now.cooldown;
+    now.wait = 0;
+    if (now.verbose > 0) print_progress_line(sprint("After epoch {}, the learning rate is {:g}.", epoch + 1, rate));
+  }
+
+  Monitor monitor_{"ReduceLROnPlateau"};
 };
 
 class Scheduler : public CallbackImpl {
@@ -167,28 +195,31 @@ class Scheduler : public CallbackImpl {
 
   void on_epoch_end(Run& run, int64_t /*epoch*/, Scores& scores) override { report_rates(run, scores); }
 
+  /// A `Monitor` expects the learning rate anyway.
+  bool may_add_scores() const override { return false; }
+  std::string class_name() const override { return "LearningRateScheduler"; }
+  /// Empty and not null, so that it reports the rate of an epoch whose end a checkpoint came before.
+  State state() const override { return {Config::dict()}; }
+
  private:
   LearningRateScheduler::Function schedule_;
   int verbose_;
 };
 
-class Terminator : public CallbackImpl {
+class Terminator : public BuiltInCallback<TerminateOnNaNOptions> {
  public:
-  explicit Terminator(const TerminateOnNaNOptions& options) : throws_(options.raise_error) {}
+  explicit Terminator(const TerminateOnNaNOptions& options) : BuiltInCallback("TerminateOnNaN") { adopt(options); }
 
   void on_train_batch_end(Run& run, int64_t step, const StepScores& step_scores) override {
     for (const auto& [name, value] : step_scores.read()) {
       if (!name.ends_with("loss") || std::isfinite(value)) continue;
       const std::string message = sprint("Training ends at step {} of epoch {}, because '{}' is {}.", step + 1,
                                          run.position.epoch + 1, name, value);
-      if (throws_) fail<Error>("{}", message);
+      if (now.raise_error) fail<Error>("{}", message);
       run.stop_training = true;
       return warn(message);
     }
   }
-
- private:
-  bool throws_;
 };
 
 class Hooks : public CallbackImpl {
@@ -204,6 +235,8 @@ class Hooks : public CallbackImpl {
     call(hooks_.on_train_batch_end, run, step, scores);
   }
 
+  bool may_add_scores() const override { return static_cast<bool>(hooks_.on_epoch_end); }
+
  private:
   template <class Hook, class... Args>
   static void call(const Hook& hook, Args&... args) {
@@ -213,7 +246,7 @@ class Hooks : public CallbackImpl {
   LambdaCallbackOptions hooks_;
 };
 
-const Stopper& stopper(const Callback& callback) { return static_cast<const Stopper&>(callback.impl()); }
+const StopperAttributes& stopper(const Callback& callback) { return static_cast<const Stopper&>(callback.impl()).now; }
 
 }  // namespace
 
@@ -242,7 +275,11 @@ void ReduceLROnPlateauOptions::describe(Fields& fields) {
 EarlyStopping::EarlyStopping(const EarlyStoppingOptions& options) : Callback(std::make_shared<Stopper>(options)) {}
 std::optional<double> EarlyStopping::best() const { return stopper(*this).best; }
 int64_t EarlyStopping::best_epoch() const { return stopper(*this).best_epoch; }
-std::optional<int64_t> EarlyStopping::stopped_epoch() const { return stopper(*this).stopped_epoch; }
+
+std::optional<int64_t> EarlyStopping::stopped_epoch() const {
+  const int64_t epoch = stopper(*this).stopped_epoch;
+  return epoch > 0 ? std::optional(epoch) : std::nullopt;
+}
 
 ReduceLROnPlateau::ReduceLROnPlateau(const ReduceLROnPlateauOptions& options)
     : Callback(std::make_shared<Reducer>(options)) {}

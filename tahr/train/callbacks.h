@@ -6,7 +6,8 @@
 
 #include "tahr/train/callback.h"
 
-/// Keras's callbacks. A `mode` is "min", "max", or "auto" to ask the metric which way is better.
+/// Keras's callbacks. A `mode` is "min", "max", or "auto" to ask the metric which way is better. A `monitor` that
+/// names no score is an error.
 namespace tahr {
 
 struct EarlyStoppingOptions {

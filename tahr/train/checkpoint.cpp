@@ -1,11 +1,15 @@
 #include "tahr/train/checkpoint.h"
 
-#include <typeinfo>
+#include <filesystem>
 
+#include "tahr/core/job.h"
 #include "tahr/formats/compile_state.h"
 #include "tahr/formats/fingerprint.h"
 #include "tahr/nn/model_impl.h"
+#include "tahr/train/finite_weights.h"
+#include "tahr/train/job_record.h"
 #include "tahr/train/loader.h"
+#include "tahr/train/resume_rules.h"
 
 namespace tahr {
 namespace {
@@ -26,18 +30,6 @@ Variables step_counts(const Model& model) {
   Variables totals = model.impl().epoch_totals();
   totals.resize(2);
   return totals;
-}
-
-/// Each callback, under its class and its number among those of that class.
-Named<CallbackImpl*> keyed_callbacks(const Run& run) {
-  Named<CallbackImpl*> keyed;
-  std::map<std::string, int> counts;
-  for (const Callback& callback : run.callbacks) {
-    CallbackImpl& impl = callback.impl();
-    const std::string type = typeid(impl).name();
-    keyed.emplace_back(sprint("{} {}", type, counts[type]++), &impl);
-  }
-  return keyed;
 }
 
 Config types_to_config(const std::vector<TensorType>& types) {
@@ -74,23 +66,25 @@ class Writer {
     set("optimizers", optimizers);
   }
 
-  void add_run(const Run& run) {
+  void add_run(const Run& run, bool is_backup) {
+    set("is_backup", is_backup);
+    if (run.job) {
+      Config job = run.job();
+      // They are stored already, and by now with all their weights.
+      job.erase("layers");
+      set("job", job);
+    }
     const auto& [epoch, step, data] = run.position;
     set("position", Config::list({epoch, step, data.index, data.seed, data.first_batch}));
     set("steps", run.steps ? Config(*run.steps) : Config());
-    const auto& [x, y, weights] = run.batch_types;
-    set("batch", Config::list({types_to_config(x), types_to_config(y), types_to_config(weights)}));
+    const BatchOf<TensorType>& types = run.batch_types;
+    set("batch",
+        Config::list({types_to_config(types.x), types_to_config(types.y), types_to_config(types.sample_weight)}));
     set("epochs", Config::list_of(run.history.epoch));
     Config history = Config::dict();
     for (const auto& [name, values] : run.history.history) history.set(name, Config::list_of(values));
     set("history", history);
-    Config callbacks = Config::dict();
-    for (const auto& [key, callback] : keyed_callbacks(run)) {
-      const CallbackImpl::State state = callback->state();
-      if (state.values.is_null() && state.arrays.empty()) continue;
-      callbacks.set(key, Config::dict({{"values", state.values}, {"arrays", add(state.arrays)}}));
-    }
-    set("callbacks", callbacks);
+    add_callbacks(run);
     if (step > 0) add_totals();
   }
 
@@ -130,8 +124,29 @@ class Writer {
     for (const Variable& weight : optimizer.trained_variables()) trained.push_back(places.at(weight.identity()));
     // What Keras can use is in the file already.
     return Config::dict({{"class_name", optimizer.class_name()},
+                         {"learning_rate", optimizer.config()["learning_rate"]},
+                         {"iterations", optimizer.iterations()},
                          {"trained", trained},
                          {"state", is_state_portable(model_, optimizer) ? Config() : add(state)}});
+  }
+
+  void add_callbacks(const Run& run) {
+    Config callbacks = Config::dict();
+    for (size_t place = 0; place < run.callbacks.size(); ++place) {
+      const CallbackImpl& callback = run.callbacks[place].impl();
+      const CallbackImpl::State state = callback.state();
+      if (state.values.is_null() && state.arrays.empty()) continue;
+      callbacks.set(next_callback_key(callbacks, callback.class_name()),
+                    Config::dict({{"values", state.values},
+                                  {"arrays", add(state.arrays)},
+                                  {"subject", state.subject},
+                                  {"awaits_epoch_end", run.ending && place > run.ending->callback}}));
+    }
+    set("callbacks", callbacks);
+    if (!run.ending) return;
+    Config scores = Config::dict();
+    for (const auto& [name, value] : run.ending->scores) scores.set(name, value);
+    set("epoch_scores", scores);
   }
 
   void add_totals() {
@@ -148,6 +163,19 @@ class Writer {
   Model model_;
   FileExtras extras_;
 };
+
+void keep_good_file(const Model& model, const std::string& path) {
+  const std::optional<std::string> weight = first_non_finite(model.weights());
+  if (!weight) return;
+  job::on_first_rank("looking for an earlier checkpoint", [&] {
+    std::error_code error;
+    if (!std::filesystem::exists(path, error)) return;
+    fail(
+        "The checkpoint '{}' is left as it was, because the weight '{}' isn't finite. To keep these weights too, give "
+        "another name.",
+        path, *weight);
+  });
+}
 
 using Assignments = std::vector<std::pair<Variable, Array>>;
 
@@ -253,44 +281,106 @@ struct Checkpoint::Contents {
     }
   }
 
-  void resume(Run& run) const {
-    const Config& steps = extras.state["steps"];
+  /// Throws before anything has changed, if the run can't go on from here.
+  void require_fitting(const Run& run, const Config& job, bool as_backup) const {
+    const Config& state = extras.state;
+    if (as_backup && state["is_backup"] == Config(false)) {
+      fail(
+          "It isn't a backup, and a backup there would replace it. Use another folder, and ResumeFrom to go on from "
+          "it.");
+    }
+    const Config& steps = state["steps"];
     const bool is_midway = position.step > 0 || position.data.first_batch > 0;
+    const std::string way_on =
+        sprint("To go on with it, run the job as it was. To start this one, {}. load_weights takes only its weights.",
+               as_backup ? "give it another folder, or delete this file" : "leave out ResumeFrom");
     if (is_midway && run.steps && !steps.is_null() && steps != Config(*run.steps)) {
       fail(
-          "It stopped partway through the data, in epochs of {} steps, and this run's have {}. Use the same data and "
-          "batch size, or start afresh without this file.",
-          steps, *run.steps);
+          "It stopped partway through the data, in epochs of {} steps, and this run's have {}: the data or the batch "
+          "size differs. {}",
+          steps, *run.steps, way_on);
     }
+    Config compared = job;
+    if (!as_backup && job.is_dict()) {
+      for (const char* key :
+           {"optimizers", "trained_weights", "metrics", "validation_data", "validation_steps", "validation_freq"})
+        compared.erase(key);
+    }
+    if (const auto difference = as_backup || is_midway ? job_difference(state["job"], compared) : std::nullopt) {
+      fail("It is {} another job: {}. {}", as_backup ? "the backup of" : "from partway through the data of",
+           *difference, way_on);
+    }
+    if (const int64_t reached = position.epoch + (position.step > 0 ? 1 : 0); reached > run.epochs) {
+      fail("It is past the {} asked for, which count from the start of the job. Ask for {} or more. {}",
+           count_of(run.epochs, "epoch"), reached, way_on);
+    }
+  }
+
+  void resume(Run& run, bool as_backup) const {
+    const Config job = run.job ? continued_job(extras.state, run) : Config();
+    require_fitting(run, job, as_backup);
+    const std::vector<std::optional<double>> rates = new_learning_rates(extras.state, run);
     restore(run.model);
+    const std::vector<Optimizer> optimizers = run.model.impl().optimizers();
+    for (size_t i = 0; i < rates.size(); ++i) {
+      if (rates[i]) optimizers[i].set_learning_rate(*rates[i]);
+    }
     if (extras.state["position"].is_null()) return;
     if (position.step > 0) restore_totals(run.model);
+    if (run.job) run.job = [job] { return job; };
     run.position = position;
     run.history = history;
+    run.is_resumed = true;
     run.batch_types = batch_types();
-    for (const auto& [key, callback] : keyed_callbacks(run)) {
-      const Config& stored = extras.state["callbacks"][key];
+  }
+
+  /// Gives each callback its state, and says which of them had yet to hear that the epoch ended.
+  std::vector<bool> restore_callbacks(const Run& run) const {
+    std::vector<bool> awaits_epoch_end;
+    for (const Config& stored : match_callbacks(extras.state, run)) {
+      CallbackImpl& callback = run.callbacks[awaits_epoch_end.size()].impl();
+      awaits_epoch_end.push_back(stored["awaits_epoch_end"] == Config(true) && !history.epoch.empty());
       if (stored.is_null()) continue;
       CallbackImpl::State state{stored["values"]};
       for (const StoredArray& each : arrays(stored.at("arrays"))) state.arrays.push_back(each.read().copy());
-      callback->restore(state);
+      callback.restore(state);
     }
+    return awaits_epoch_end;
+  }
+
+  void take_over(Run& run, bool as_backup) const {
+    Scores scores;
+    std::vector<bool> awaits_epoch_end;
+    file.explaining("a checkpoint", [&] {
+      resume(run, as_backup);
+      if (extras.state["position"].is_null()) return;
+      awaits_epoch_end = restore_callbacks(run);
+      if (extras.state["epoch_scores"].is_null()) return;
+      for (const auto& [name, value] : extras.state["epoch_scores"].as_dict()) scores.entry(name) = value.as_double();
+    });
+    if (extras.state["position"].is_null()) return;
+    if (std::ranges::count(awaits_epoch_end, true) > 0)
+      run.end_epoch(history.epoch.back(), scores, [&](size_t place) -> bool { return awaits_epoch_end[place]; });
+    for (const Callback& callback : run.callbacks) callback.impl().on_resume(run);
   }
 };
 
 void save_checkpoint(const Model& model, const std::string& path, const Config& notes) {
-  Writer(model, notes).write(path);
+  const Writer writer(model, notes);
+  keep_good_file(model, path);
+  writer.write(path);
 }
 
 void save_checkpoint(const Run& run, const std::string& path, const Config& notes) {
   Writer writer(run.model, notes);
-  writer.add_run(run);
+  writer.add_run(run, false);
+  keep_good_file(run.model, path);
   writer.write(path);
 }
 
-std::function<void(const std::string&)> prepare_checkpoint(const Run& run) {
+std::function<void(const std::string&)> prepare_backup(const Run& run) {
   Writer writer(run.model, {});
-  writer.add_run(run);
+  writer.add_run(run, true);
   return [writer = std::move(writer)](const std::string& path) { writer.write(path); };
 }
 
@@ -325,8 +415,7 @@ Model Checkpoint::load_model(const LoadOptions& options) const {
   return model;
 }
 
-void Checkpoint::resume(Run& run) const {
-  contents_->file.explaining("a checkpoint", [&] { contents_->resume(run); });
-}
+void Checkpoint::resume(Run& run) const { contents_->take_over(run, false); }
+void Checkpoint::resume_backup(Run& run) const { contents_->take_over(run, true); }
 
 }  // namespace tahr

@@ -10,15 +10,17 @@
 namespace tahr {
 
 /// Writes a .keras file that also holds the random state, the layers' states and every optimizer's state. The file is
-/// replaced whole or not at all. `notes` are yours, and come back from `Checkpoint::notes`.
+/// replaced whole or not at all. `notes` are yours, and come back from `Checkpoint::notes`. Weights that aren't finite
+/// don't replace a file that is there: that is an error.
 void save_checkpoint(const Model& model, const std::string& path, const Config& notes = {});
 
-/// From a callback: the same, with the position in the data, the history, the epoch's totals and the callbacks' state.
+/// From a callback: the same, with the position in the data, the history, the epoch's totals, the callbacks' state
+/// and the record of the job.
 void save_checkpoint(const Run& run, const std::string& path, const Config& notes = {});
 
-/// Takes all of that but the weights and the optimizers now, and gives a function that writes it to a path. Validation
-/// may come between the two, and a training step may not.
-std::function<void(const std::string& path)> prepare_checkpoint(const Run& run);
+/// Takes all of that but the weights and the optimizers now, and gives a function that writes it as a backup.
+/// Validation may come between the two, and a training step may not.
+std::function<void(const std::string& path)> prepare_backup(const Run& run);
 
 /// A file from `save_checkpoint`. Training on from it equals not having stopped, on any device.
 class Checkpoint {
@@ -38,8 +40,12 @@ class Checkpoint {
   Model load_model(const LoadOptions& options = {}) const;
 
   /// Restores the run's model, position, history and callbacks. Call it in `on_train_begin` of a callback that
-  /// `runs_last`, such as `ResumeFrom`.
+  /// `runs_last`, such as `ResumeFrom`. A run that asks for a new learning rate keeps it. The data and the loss may
+  /// differ only if the checkpoint is from the end of a pass.
   void resume(Run& run) const;
+
+  /// The same for a backup, which only the job that wrote it may resume.
+  void resume_backup(Run& run) const;
 
  private:
   struct Contents;

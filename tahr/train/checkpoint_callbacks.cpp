@@ -4,11 +4,14 @@
 
 #include <csignal>
 #include <filesystem>
+#include <utility>
 
 #include "tahr/core/atomic_file.h"
 #include "tahr/core/job.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
+#include "tahr/train/built_in_callback.h"
+#include "tahr/train/finite_weights.h"
 #include "tahr/train/held_signals.h"
 #include "tahr/train/monitor.h"
 #include "tahr/train/progress.h"
@@ -52,105 +55,165 @@ std::string fill_path(const std::string& pattern, int64_t epoch, std::optional<i
   return path;
 }
 
-struct Saver : CallbackImpl {
-  Saver(std::string filepath, ModelCheckpointOptions given)
-      : pattern(std::move(filepath)),
-        options(given),
-        monitor("ModelCheckpoint", given.monitor, given.mode),
-        interval(given.save_freq.steps, given.save_seconds),
-        best(given.initial_value_threshold) {
-    Fields::write("ModelCheckpoint", given);
-    const std::string name = lowercase(pattern);
-    const bool is_weights = name.ends_with(".weights.h5");
-    if (is_weights != options.save_weights_only || !(name.ends_with(".keras") || name.ends_with(".h5"))) {
-      fail("ModelCheckpoint's path must end in {}, and is '{}'.",
-           options.save_weights_only ? ".weights.h5 with save_weights_only"
-                                     : ".keras or .h5 (or in .weights.h5 with save_weights_only)",
-           pattern);
-    }
+/// Keeps weights that aren't finite out of a file, and says so once.
+class FiniteGuard {
+ public:
+  bool allows(const Run& run, const std::string& owner) {
+    const std::optional<std::string> weight = first_non_finite(run.model.weights());
+    if (!std::exchange(has_refused_, weight.has_value()) && weight)
+      warn(sprint("{} saves nothing while the weight '{}' isn't finite, and keeps what it saved before.", owner,
+                  *weight));
+    return !weight;
+  }
+
+ private:
+  bool has_refused_ = false;
+};
+
+struct SaverAttributes : ModelCheckpointOptions {
+  std::string filepath;
+  std::optional<double> best;
+
+  void describe(Fields& fields) {
+    fields("filepath", filepath);
+    ModelCheckpointOptions::describe(fields);
+    fields("best", best);
+  }
+};
+
+class Saver : public BuiltInCallback<SaverAttributes> {
+ public:
+  Saver(const std::string& filepath, const ModelCheckpointOptions& options) : BuiltInCallback("ModelCheckpoint") {
+    adopt({options, filepath});
   }
 
   void on_train_begin(Run& run) override {
-    if (options.save_best_only) monitor.begin(run);
-    const std::string fixed =
-        pattern.find('{') == std::string::npos ? pattern : pattern.substr(0, pattern.find('{')) + "_";
+    require_fitting_ending();
+    if (now.save_best_only) monitor_.begin(run);
+    if (now.save_best_only && now.save_freq.steps && now.monitor.starts_with("val_")) {
+      fail(
+          "ModelCheckpoint monitors '{}', which exists only at the end of an epoch, so with a save_freq of {} it would "
+          "never save. Leave out save_freq, or monitor a score of training.",
+          now.monitor, *now.save_freq.steps);
+    }
+    const size_t field = now.filepath.find('{');
+    const std::string fixed = field == std::string::npos ? now.filepath : now.filepath.substr(0, field) + "_";
+    if (field == std::string::npos) run.claim_file(fixed, class_name());
     make_folder_of(fixed);
     require_writable(fixed);
-    interval.restart();
+    if (run.job) run.job();
+    timer_.restart();
   }
 
-  void on_train_batch_begin(Run& /*run*/, int64_t step) override { interval.begin_steps(step); }
+  void on_train_batch_begin(Run& /*run*/, int64_t step) override { timer_.begin_steps(step); }
 
   void on_train_batch_end(Run& run, int64_t step, const StepScores& scores) override {
-    interval.end_steps(step);
-    if (interval.decide().is_due) save(run, run.position.epoch, step, scores.read());
+    timer_.end_steps(step);
+    if (!timer_.decide().is_due) return;
+    timer_.restart();
+    // By the clock, the score may be one that only the end of the epoch has.
+    if (now.save_freq.steps || !now.save_best_only || scores.read().contains(now.monitor))
+      save(run, run.position.epoch, step, scores.read());
   }
 
   void on_epoch_end(Run& run, int64_t epoch, Scores& scores) override {
-    if (!options.save_freq.steps) save(run, epoch, {}, scores);
+    if (now.save_freq.steps) return;
+    timer_.restart();
+    save(run, epoch, {}, scores);
   }
 
-  void save(const Run& run, int64_t epoch, std::optional<int64_t> step, const Scores& scores) {
-    interval.restart();
-    if (options.save_best_only) {
-      // As in Keras, a model whose score is missing is saved, with a warning. But it doesn't replace a validated one.
-      const std::optional<double> score = monitor.read(run, scores);
-      const bool is_skipped = run.has_validation && options.monitor.starts_with("val_") && !scores.contains("val_loss");
-      if (score ? !monitor.is_better(*score, best) : is_skipped && best) return;
-      if (score) best = score;
-    }
-    const std::string path = fill_path(pattern, epoch, step, scores);
-    make_folder_of(path);
-    remove_drafts_of(path);
-    if (options.save_weights_only) {
-      save_weights(run.model, path);
-    } else {
-      lowercase(path).ends_with(".keras") ? save_checkpoint(run, path) : save_model(run.model, path);
-    }
-    if (options.verbose > 0) print_progress_line(sprint("Saved epoch {} to '{}'.", epoch + 1, path));
-    interval.restart_clock();
+  void on_train_end(Run& run) override {
+    if (now.save_best_only) monitor_.end(run);
   }
 
   State state() const override {
-    return {Config::dict({{"best", best ? Config(*best) : Config()}, {"steps_since", interval.steps_since}})};
+    return {.values =
+                Config::dict({{"best", now.best ? Config(*now.best) : Config()}, {"steps_since", timer_.steps_since}}),
+            .subject = now.save_best_only ? monitor_.subject() : ""};
   }
 
   void restore(const State& state) override {
-    if (!state.values["best"].is_null()) best = state.values["best"].as_double();
-    interval.steps_since = state.values.at("steps_since").as_int();
+    if (!state.values["best"].is_null()) now.best = state.values["best"].as_double();
+    timer_.steps_since = state.values.at("steps_since").as_int();
   }
 
-  std::string pattern;
-  ModelCheckpointOptions options;
-  Monitor monitor;
-  SaveTimer interval;
-  std::optional<double> best;
+  /// Not in `prepare`, since the path and `save_weights_only` are changed one after the other.
+  void require_fitting_ending() const {
+    const std::string name = lowercase(now.filepath);
+    const bool is_weights = name.ends_with(".weights.h5");
+    if (is_weights != now.save_weights_only || !(name.ends_with(".keras") || name.ends_with(".h5"))) {
+      fail("ModelCheckpoint's path must end in {}, and is '{}'.",
+           now.save_weights_only ? ".weights.h5 with save_weights_only"
+                                 : ".keras or .h5 (or in .weights.h5 with save_weights_only)",
+           now.filepath);
+    }
+  }
+
+  ModelCheckpoint::Write write;
+
+ private:
+  void prepare(SaverAttributes& next) override {
+    if (next.initial_value_threshold != now.initial_value_threshold) next.best = next.initial_value_threshold;
+    monitor_.follow(next.monitor, next.mode);
+    timer_.set(next.save_freq.steps, next.save_seconds);
+  }
+
+  void save(const Run& run, int64_t epoch, std::optional<int64_t> step, const Scores& scores) {
+    const std::optional<double> score = now.save_best_only ? monitor_.read(run, scores) : std::nullopt;
+    if (now.save_best_only && !(score && monitor_.is_better(*score, now.best))) return;
+    if (!guard_.allows(run, class_name())) return;
+    require_fitting_ending();
+    const std::string path = fill_path(now.filepath, epoch, step, scores);
+    make_folder_of(path);
+    if (score) now.best = score;
+    if (write) {
+      write(path, now.save_weights_only);
+    } else if (now.save_weights_only) {
+      save_weights(run.model, path);
+    } else if (!lowercase(path).ends_with(".keras")) {
+      save_model(run.model, path);
+    } else {
+      // Hooks that are called by hand, outside `fit`, have no position to save.
+      run.callbacks.empty() ? save_checkpoint(run.model, path) : save_checkpoint(run, path);
+    }
+    if (now.verbose > 0) print_progress_line(sprint("Saved epoch {} to '{}'.", epoch + 1, path));
+    timer_.restart_clock();
+  }
+
+  Monitor monitor_{"ModelCheckpoint"};
+  SaveTimer timer_;
+  FiniteGuard guard_;
 };
 
-class Backup : public CallbackImpl {
+struct BackupAttributes : BackupAndRestoreOptions {
+  std::string backup_dir;
+
+  void describe(Fields& fields) {
+    fields("backup_dir", backup_dir);
+    BackupAndRestoreOptions::describe(fields);
+  }
+};
+
+class Backup : public BuiltInCallback<BackupAttributes> {
  public:
-  Backup(const std::string& folder, BackupAndRestoreOptions options)
-      : folder_(folder),
-        path_(BackupAndRestore::path_in(folder)),
-        options_(options),
-        timer_(options.save_freq.steps, options.save_seconds, options.save_on_signal) {
-    Fields::write("BackupAndRestore", options);
-    if (folder.empty()) fail("BackupAndRestore needs the path of a folder, and got an empty one.");
+  Backup(const std::string& folder, const BackupAndRestoreOptions& options) : BuiltInCallback("BackupAndRestore") {
+    adopt({options, folder});
   }
 
   bool runs_last() const override { return true; }
 
   void on_train_begin(Run& run) override {
-    make_folder_of(path_);
-    remove_drafts_of(path_);
-    require_writable(path_);
+    run.claim_file(path(), class_name());
+    make_folder_of(path());
+    require_writable(path());
+    if (run.job) run.job();
     std::error_code error;
-    const bool is_there = fs::exists(path_, error);
+    const bool is_there = fs::exists(path(), error);
     job::meet(is_there ? "resuming from the backup" : "starting anew, as it sees no backup in the folder");
-    if (is_there) Checkpoint(path_).resume(run);
+    if (is_there) Checkpoint(path()).resume_backup(run);
     timer_.restart();
     was_signalled_ = false;
-    if (options_.save_on_signal) signals_.emplace();
+    if (now.save_on_signal) signals_.emplace();
   }
 
   void on_train_batch_begin(Run& /*run*/, int64_t step) override { timer_.begin_steps(step); }
@@ -162,7 +225,7 @@ class Backup : public CallbackImpl {
 
   // Validation can outlast a notice of preemption, and it overwrites the epoch's totals.
   void on_test_begin(Run& run) override {
-    if (signals_) before_validation_ = prepare_checkpoint(run);
+    if (signals_) before_validation_ = prepare_backup(run);
   }
   void on_test_batch_end(Run& run, int64_t /*step*/, const StepScores& /*scores*/) override {
     if (const int signal = before_validation_ ? timer_.decide().signal : 0) save(run, signal);
@@ -171,11 +234,11 @@ class Backup : public CallbackImpl {
 
   void on_epoch_end(Run& run, int64_t /*epoch*/, Scores& /*scores*/) override { save(run, timer_.decide().signal); }
 
-  void on_train_end(Run& /*run*/) override {
+  void on_train_end(Run& run) override {
     // A handler, such as Python's, may end the program only later, and before the trained model is saved.
-    const bool is_kept = !options_.delete_checkpoint || was_signalled_ || timer_.decide().signal != 0;
+    const bool is_kept = !now.delete_checkpoint || was_signalled_ || timer_.decide().signal != 0;
     signals_.reset();
-    if (!is_kept) remove_backup(folder_);
+    if (!is_kept && guard_.allows(run, class_name())) remove_backup(now.backup_dir);
   }
 
   void on_train_abort(Run& /*run*/) override {
@@ -184,11 +247,20 @@ class Backup : public CallbackImpl {
   }
 
  private:
+  void prepare(BackupAttributes& next) override {
+    if (next.backup_dir.empty()) fail("BackupAndRestore needs the path of a folder, and got an empty one.");
+    if (signals_ && (next.backup_dir != now.backup_dir || !next.save_on_signal))
+      fail("BackupAndRestore's backup_dir and save_on_signal can't change during training. Set them before fit.");
+    timer_.set(next.save_freq.steps, next.save_seconds, next.save_on_signal);
+  }
+
+  std::string path() const { return BackupAndRestore::path_in(now.backup_dir); }
+
   void save(const Run& run, int signal) {
     try {
       // From the backup before, a rerun comes to the same stop. From this one, it would train on.
-      if (!run.stop_training || !options_.delete_checkpoint)
-        before_validation_ ? before_validation_(path_) : save_checkpoint(run, path_);
+      if ((!run.stop_training || !now.delete_checkpoint) && guard_.allows(run, class_name()))
+        (before_validation_ ? before_validation_ : prepare_backup(run))(path());
     } catch (const Error& error) {
       // The signal would end the program before anyone saw the error.
       if (signal != 0) warn(error.what());
@@ -197,16 +269,15 @@ class Backup : public CallbackImpl {
     timer_.restart();
     if (signal == 0) return;
     was_signalled_ = true;
-    print_progress_line(sprint("\nGot {}. The backup is in '{}'.", signal == SIGINT ? "Ctrl-C" : "SIGTERM", folder_));
+    print_progress_line(
+        sprint("\nGot {}. The backup is in '{}'.", signal == SIGINT ? "Ctrl-C" : "SIGTERM", now.backup_dir));
     // A launcher kills all ranks once one has ended.
     job::meet("stopping on a signal");
     HeldSignals::release(signal);
   }
 
-  std::string folder_;
-  std::string path_;
-  BackupAndRestoreOptions options_;
   SaveTimer timer_;
+  FiniteGuard guard_;
   std::optional<HeldSignals> signals_;
   bool was_signalled_ = false;
   std::function<void(const std::string& path)> before_validation_;
@@ -217,7 +288,12 @@ class Resumer : public CallbackImpl {
   explicit Resumer(Checkpoint checkpoint) : checkpoint_(std::move(checkpoint)) {}
 
   bool runs_last() const override { return true; }
-  void on_train_begin(Run& run) override { checkpoint_.resume(run); }
+  bool may_add_scores() const override { return false; }
+
+  void on_train_begin(Run& run) override {
+    // A backup of this same run is further on.
+    if (!run.is_resumed) checkpoint_.resume(run);
+  }
 
  private:
   Checkpoint checkpoint_;
@@ -253,17 +329,24 @@ void BackupAndRestoreOptions::describe(Fields& fields) {
 }
 
 ModelCheckpoint::ModelCheckpoint(const std::string& filepath, const ModelCheckpointOptions& options)
-    : Callback(std::make_shared<Saver>(filepath, options)) {}
+    : Callback(std::make_shared<Saver>(filepath, options)) {
+  static_cast<const Saver&>(impl()).require_fitting_ending();
+}
 
-std::optional<double> ModelCheckpoint::best() const { return static_cast<const Saver&>(impl()).best; }
+std::optional<double> ModelCheckpoint::best() const { return static_cast<const Saver&>(impl()).now.best; }
+
+void ModelCheckpoint::write_with(const Callback& checkpoint, Write write) {
+  dynamic_cast<Saver&>(checkpoint.impl()).write = std::move(write);
+}
 
 BackupAndRestore::BackupAndRestore(const std::string& backup_dir, const BackupAndRestoreOptions& options)
     : Callback(std::make_shared<Backup>(backup_dir, options)) {}
 
 void remove_backup(const std::string& backup_dir) {
   job::on_first_rank("removing a backup", [&] {
+    const std::string path = BackupAndRestore::path_in(backup_dir);
     std::error_code ignored;
-    fs::remove(BackupAndRestore::path_in(backup_dir), ignored);
+    if (!is_write_protected(path)) fs::remove(path, ignored);
   });
 }
 

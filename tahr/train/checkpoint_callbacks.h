@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -39,11 +40,16 @@ struct ModelCheckpointOptions {
 };
 
 /// Saves the model during training. A .keras file is a whole checkpoint. The path may hold the epoch, the batch and
-/// scores, as in "runs/{epoch:02d}-{val_loss:.2f}.keras". Missing folders are made.
+/// scores, as in "runs/{epoch:02d}-{val_loss:.2f}.keras". Missing folders are made. Weights that aren't
+/// finite are never saved.
 struct ModelCheckpoint : Callback {
   explicit ModelCheckpoint(const std::string& filepath, const ModelCheckpointOptions& options = {});
 
   std::optional<double> best() const;
+
+  /// Has a ModelCheckpoint save through your function, or without one by itself again.
+  using Write = std::function<void(const std::string& path, bool weights_only)>;
+  static void write_with(const Callback& checkpoint, Write write);
 };
 
 struct BackupAndRestoreOptions {
@@ -51,7 +57,8 @@ struct BackupAndRestoreOptions {
   SaveFrequency save_freq;
   /// Accepted for Keras. A backup is always replaced whole, so a second one is never needed.
   bool double_checkpoint = false;
-  /// Removes the backup when training ends well, unless a signal came during it.
+  /// Removes the backup when training ends well, unless a signal came during it. Weights that aren't finite are no
+  /// good end.
   bool delete_checkpoint = true;
   /// Saves also after the first step that ends this long after the last save.
   std::optional<double> save_seconds;
@@ -60,7 +67,7 @@ struct BackupAndRestoreOptions {
   void describe(Fields& fields);
 };
 
-/// Keeps a checkpoint in a folder. A `fit` that finds one there goes on from it, and refuses another model's.
+/// Keeps a checkpoint in a folder. A `fit` that finds one there goes on from it, and refuses another job's.
 struct BackupAndRestore : Callback {
   explicit BackupAndRestore(const std::string& backup_dir, const BackupAndRestoreOptions& options = {});
 

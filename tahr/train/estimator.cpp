@@ -1,14 +1,16 @@
 #include "tahr/train/estimator.h"
 
 #include <chrono>
+#include <set>
 #include <utility>
 
 #include "tahr/core/job.h"
-#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/train/estimator_checkpoints.h"
 #include "tahr/train/estimator_model.h"
 #include "tahr/train/evaluate.h"
+#include "tahr/train/finite_weights.h"
+#include "tahr/train/job_record.h"
 #include "tahr/train/progress.h"
 
 namespace tahr {
@@ -51,6 +53,21 @@ Config with_batch_size(Config params, std::optional<int64_t> batch_size) {
 
 bool crosses(int64_t from, int64_t to, int64_t period) { return from / period != to / period; }
 
+/// Puts variables back as they were, when it goes.
+class KeptValues {
+ public:
+  KeptValues() = default;
+  KeptValues(const KeptValues&) = delete;
+  ~KeptValues() {
+    for (const auto& [variable, value] : values_) variable.assign(value);
+  }
+
+  void keep(const Variable& variable) { values_.emplace_back(variable, variable.array().copy()); }
+
+ private:
+  std::vector<std::pair<Variable, Array>> values_;
+};
+
 /// Counts the steps of one call of `train`, logs them and writes its checkpoints.
 class Bookkeeper : public CallbackImpl {
  public:
@@ -79,6 +96,8 @@ class Bookkeeper : public CallbackImpl {
     if (logged_step_ != progress_.global_step) log(run);
     was_stopped = run.stop_training;
   }
+
+  bool may_add_scores() const override { return false; }
 
   StepScores last;
   bool was_stopped = false;
@@ -152,7 +171,8 @@ struct Estimator::Impl {
   }
 
   /// Opens the data for a run that doesn't train, and gives the model its weights. It gives their global step.
-  std::pair<Peeked, int64_t> prepare(StepKind kind, const InputFn& input_fn, const EstimatorRunOptions& run) const {
+  std::pair<Peeked, int64_t> prepare(StepKind kind, const InputFn& input_fn, const EstimatorRunOptions& run,
+                                     KeptValues& kept) const {
     const Dataset data = input_fn(
         with_batch_size(options.params, kind == StepKind::Test ? options.eval_batch_size : options.predict_batch_size));
     require_positive(run.steps, "steps");
@@ -160,13 +180,37 @@ struct Estimator::Impl {
     Peeked batches(data, {}, run.steps);
     network->discover(kind, kind == StepKind::Test ? batches.first() : Batch{batches.first().x});
     const std::optional<EstimatorCheckpoint> checkpoint = open_checkpoint(run.checkpoint_path);
-    if (checkpoint) checkpoint->restore(*network, kind);
-    if (!checkpoint) start_warm();
-    if (!checkpoint && progress.global_step == 0 && options.warm_start.empty()) {
-      warn(sprint("The Estimator has {}, so it uses untrained weights.",
-                  options.model_dir.empty() ? "not been trained" : sprint("no checkpoint in '{}'", options.model_dir)));
+    // Without a checkpoint of their own, the weights that were trained exist only here.
+    if (!run.checkpoint_path.empty() && !latest_checkpoint_in(options.model_dir)) {
+      for (const auto& named : network->named_variables()) kept.keep(named.second);
+    }
+    if (checkpoint) {
+      checkpoint->restore(*network, kind);
+    } else {
+      require_known_weights();
+      start_warm();
     }
     return {std::move(batches), checkpoint ? checkpoint->progress().global_step : progress.global_step};
+  }
+
+  /// For a run that doesn't train and has no checkpoint.
+  void require_known_weights() const {
+    const bool has_folder = !options.model_dir.empty();
+    for (const auto& [name, variable] : network->named_variables()) {
+      // One from outside `model_fn` is the user's to load, unless a folder should have held it.
+      const bool is_given = options.warm_start.contains(name) || (name.starts_with("outer/") && !has_folder);
+      if (is_given || trained.contains(name) || is_random_state(variable)) continue;
+      if (!trained.empty()) {
+        fail(
+            "The Estimator never trained '{}'. Layers are matched by name, so give those a name that only some modes "
+            "make.",
+            name);
+      }
+      fail(
+          "The Estimator has {}, so '{}' was never trained or loaded. Call train first, or give the model_dir or "
+          "checkpoint_path of a trained one, or warm_start.",
+          has_folder ? sprint("no checkpoint in '{}'", options.model_dir) : "not been trained", name);
+    }
   }
 
   /// A mode may lack some of the variables, but training must know every name.
@@ -183,6 +227,14 @@ struct Estimator::Impl {
   }
 
   void save() const {
+    Variables weights;
+    for (const auto& named : network->named_variables()) weights.push_back(named.second);
+    if (const std::optional<std::string> weight = first_non_finite(weights)) {
+      fail(
+          "The weight '{}' isn't finite after step {}, so training stops. Look for NaN in the data, or lower the "
+          "learning rate.",
+          *weight, progress.global_step);
+    }
     if (!options.model_dir.empty())
       save_estimator_checkpoint(*network, progress, options.model_dir, options.keep_checkpoint_max);
   }
@@ -191,6 +243,8 @@ struct Estimator::Impl {
   std::shared_ptr<EstimatorModel> network;
   Model model;
   TrainingProgress progress{.data = {.seed = next_seed()}};
+  /// The variables that `train` has worked on.
+  std::set<std::string> trained;
 };
 
 Estimator::Estimator(ModelFn model_fn, const EstimatorOptions& options)
@@ -212,6 +266,11 @@ Scores Estimator::train(const InputFn& input_fn, const EstimatorTrainOptions& op
   const Dataset data = input_fn(with_batch_size(settings.params, settings.train_batch_size));
   require_end(data, steps, "steps or max_steps");
   const auto start_next_pass = [&] { progress.data = {progress.data.index + 1, progress.data.seed, 0}; };
+  // A place in one dataset means nothing in another.
+  Config source = record_data(data, {});
+  if (settings.train_batch_size) source.set("train_batch_size", *settings.train_batch_size);
+  if (progress.data.first_batch > 0 && job_difference(progress.source, source)) start_next_pass();
+  progress.source = source;
   Peeked batches(data, progress.data, steps);
   if (batches.empty() && progress.data.first_batch > 0) {
     start_next_pass();
@@ -220,6 +279,7 @@ Scores Estimator::train(const InputFn& input_fn, const EstimatorTrainOptions& op
   impl_->network->discover(StepKind::Train, batches.first());
   if (!checkpoint) impl_->start_warm(true);
   if (checkpoint) std::exchange(checkpoint, std::nullopt)->restore(*impl_->network, StepKind::Train);
+  for (const auto& named : impl_->network->named_variables()) impl_->trained.insert(named.first);
   if (settings.verbose > 0) {
     print_progress_line(sprint("Training on {} from step {}", impl_->network->strategy().description(), first_step));
   }
@@ -236,7 +296,8 @@ Scores Estimator::train(const InputFn& input_fn, const EstimatorTrainOptions& op
 }
 
 Scores Estimator::evaluate(const InputFn& input_fn, const EstimatorRunOptions& options) const {
-  const auto [batches, step] = impl_->prepare(StepKind::Test, input_fn, options);
+  KeptValues kept;
+  const auto [batches, step] = impl_->prepare(StepKind::Test, input_fn, options, kept);
   Scores scores =
       tahr::evaluate(impl_->model, batches,
                      {.steps = options.steps, .callbacks = options.callbacks, .verbose = impl_->options.verbose});
@@ -245,7 +306,8 @@ Scores Estimator::evaluate(const InputFn& input_fn, const EstimatorRunOptions& o
 }
 
 Named<Array> Estimator::predict(const InputFn& input_fn, const EstimatorRunOptions& options) const {
-  const Peeked batches = impl_->prepare(StepKind::Predict, input_fn, options).first;
+  KeptValues kept;
+  const Peeked batches = impl_->prepare(StepKind::Predict, input_fn, options, kept).first;
   const Arrays outputs =
       tahr::predict(impl_->model, batches,
                     {.steps = options.steps, .callbacks = options.callbacks, .verbose = impl_->options.verbose});

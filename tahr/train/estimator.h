@@ -91,8 +91,11 @@ class Estimator {
  public:
   explicit Estimator(ModelFn model_fn, const EstimatorOptions& options = {});
 
-  /// Goes on in the data where the last call stopped. It gives the means since the last logged step, and "global_step".
+  /// Goes on in the data where the last call stopped, or starts other data from its beginning. It gives the means since
+  /// the last logged step, and "global_step".
   Scores train(const InputFn& input_fn, const EstimatorTrainOptions& options = {}) const;
+
+  /// These two refuse weights that were neither trained nor loaded.
   Scores evaluate(const InputFn& input_fn, const EstimatorRunOptions& options = {}) const;
   Named<Array> predict(const InputFn& input_fn, const EstimatorRunOptions& options = {}) const;
 

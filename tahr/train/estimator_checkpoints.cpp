@@ -3,6 +3,7 @@
 #include <charconv>
 #include <filesystem>
 #include <map>
+#include <ranges>
 
 #include "tahr/core/atomic_file.h"
 #include "tahr/core/job.h"
@@ -45,9 +46,17 @@ Named<Variable> optimizer_state(const EstimatorModel& model) {
   return state;
 }
 
-bool is_random_state(const Variable& variable) { return variable.name() == SeedGenerator::global().state().name(); }
+bool is_from_estimator(const std::string& path) {
+  try {
+    return EstimatorCheckpoint(path).progress().global_step >= 0;
+  } catch (const InputError&) {
+    return false;
+  }
+}
 
 }  // namespace
+
+bool is_random_state(const Variable& variable) { return variable.name() == SeedGenerator::global().state().name(); }
 
 EstimatorCheckpoint::EstimatorCheckpoint(const std::string& path) : file_(KerasFile::open(path)) {
   file_.explaining("a checkpoint", [&] {
@@ -57,7 +66,7 @@ EstimatorCheckpoint::EstimatorCheckpoint(const std::string& path) : file_(KerasF
     const auto is_sane = [](int64_t number) { return number >= 0 && number < int64_t{1} << 53; };
     if (numbers.size() != 4 || !std::ranges::all_of(numbers, is_sane))
       fail("Its global step and position are damaged.");
-    progress_ = {numbers[0], {numbers[1], static_cast<uint32_t>(numbers[2]), numbers[3]}};
+    progress_ = {numbers[0], {numbers[1], static_cast<uint32_t>(numbers[2]), numbers[3]}, extras_.state["source"]};
   });
 }
 
@@ -131,19 +140,28 @@ void save_estimator_checkpoint(const EstimatorModel& model, const TrainingProgre
     }
     return keys;
   };
-  const auto& [step, data] = progress;
+  const auto& [step, data, source] = progress;
+  extras.state.set("source", source);
   extras.state.set("estimator", Config::list({step, data.index, data.seed, data.first_batch}));
   extras.state.set("variables", add(model.named_variables()));
   extras.state.set("optimizer", add(optimizer_state(model)));
   const std::string path = fs::path(folder) / file_name(step);
-  remove_abandoned_drafts(path);
+  job::on_first_rank("looking for another's file", [&] {
+    std::error_code error;
+    if (fs::exists(path, error) && !is_from_estimator(path))
+      fail<FileError>("Can't write '{}': no Estimator wrote the file that is there. Move it, or use another model_dir.",
+                      path);
+  });
   write_keras_archive(path, keras_object("layers", "Estimator", Config::dict()).set("registered_name", "Estimator"), {},
                       &extras);
 
   job::on_first_rank("removing old checkpoints", [&] {
-    std::map<int64_t, std::string> kept = checkpoints_in(folder);
-    for (std::error_code error; keep > 0 && std::ssize(kept) > keep; kept.erase(kept.begin()))
-      fs::remove(kept.begin()->second, error);
+    const std::map<int64_t, std::string> found = checkpoints_in(folder);
+    const int64_t surplus = keep > 0 ? std::max<int64_t>(std::ssize(found) - keep, 0) : 0;
+    std::error_code ignored;
+    for (const auto& [old_step, old] : found | std::views::take(surplus)) {
+      if (old != path && !is_write_protected(old) && is_from_estimator(old)) fs::remove(old, ignored);
+    }
   });
 }
 

@@ -12,6 +12,8 @@ struct TrainingProgress {
   int64_t global_step = 0;
   /// Where the next batch comes from.
   BatchSource::Pass data;
+  /// The record of the data that this is a place in.
+  Config source;
 };
 
 /// A checkpoint that holds its variables by name, because a `model_fn` may make different ones in each mode.
@@ -33,13 +35,15 @@ class EstimatorCheckpoint {
   TrainingProgress progress_;
 };
 
+bool is_random_state(const Variable& variable);
+
 /// Makes the folder, and throws now if a checkpoint couldn't be written there.
 void prepare_model_dir(const std::string& folder);
 
 /// The one of the highest step.
 std::optional<std::string> latest_checkpoint_in(const std::string& folder);
 
-/// Writes "checkpoint-<step>.keras", and then removes all but the `keep` latest.
+/// Writes "checkpoint-<step>.keras", and then removes all but the `keep` latest that an Estimator wrote.
 void save_estimator_checkpoint(const EstimatorModel& model, const TrainingProgress& progress, const std::string& folder,
                                int64_t keep);
 

@@ -7,32 +7,52 @@
 
 namespace tahr {
 
-/// Follows one score from epoch to epoch, for a callback that acts when it gets better or stops doing so.
+/// Whether a higher `score` is better, if the model's metric of that name or the name itself tells.
+std::optional<bool> is_higher_better(const Model& model, const std::string& score);
+
+/// The names of the scores that training on `batches` and any `validation` give. None unless their rows are at hand.
+std::optional<std::vector<std::string>> traced_score_names(const Model& model, const BatchSource& batches,
+                                                           const BatchSource* validation);
+
+/// Whether `value` beats `reference` by more than `margin`. Any finite number beats none, and one that isn't finite
+/// beats nothing.
+bool is_better(double value, std::optional<double> reference, bool higher_is_better, double margin);
+
+/// Follows one score from epoch to epoch, for a callback that acts when it gets better or stops doing so. A score that
+/// doesn't exist is an error as soon as that is certain: while another callback may add it, at the end of training.
 class Monitor {
  public:
-  /// `owner` is the callback, for messages. `mode` is "min", "max", or "auto" to ask the metric.
-  Monitor(std::string owner, std::string score, const std::string& mode = "auto", double min_delta = 0);
+  /// `owner` is the callback, for messages.
+  explicit Monitor(std::string owner) : owner_(std::move(owner)) {}
 
-  /// Call it in `on_train_begin`. It tells of a score that won't come, or whose direction isn't known.
+  /// `mode` is "min", "max", or "auto" to ask the metric.
+  void follow(const std::string& score, const std::string& mode, double min_delta = 0);
+
+  /// Call these in `on_train_begin` and `on_train_end`.
   void begin(const Run& run);
+  void end(const Run& run) const;
 
-  /// None if the epoch lacks the score. That gets one warning, unless the epoch only skipped validation.
+  /// None if the score is missing this time, as in an epoch without validation.
   std::optional<double> read(const Run& run, const Scores& scores);
 
-  /// Whether a value that `read` gave beats `reference` by more than `min_delta`. Any number beats none; NaN never.
+  /// For a value that `read` gave.
   bool is_better(double value, std::optional<double> reference) const;
 
-  const std::string& score() const { return score_; }
+  /// For `State::subject`.
+  std::string subject() const { return score_; }
 
  private:
   void find_direction(const Run& run, bool must);
-  void warn_once(const std::string& reason);
+  std::string complaint(const std::string& reason) const;
 
   std::string owner_;
   std::string score_;
-  double min_delta_;
+  std::string mode_;
+  double min_delta_ = 0;
   std::optional<bool> higher_is_better_;
-  bool warned_ = false;
+  bool was_seen_ = false;
+  /// What was said when the score was first missing.
+  std::string missed_;
 };
 
 }  // namespace tahr

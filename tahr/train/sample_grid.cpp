@@ -82,6 +82,8 @@ class SampleGridCallback : public CallbackImpl {
     if (events_) events_->image("samples", grid, epoch);
   }
 
+  bool may_add_scores() const override { return false; }
+
  private:
   Array samples(const Run& run) const {
     const Gan gan = Gan::from(run.model);

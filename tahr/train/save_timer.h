@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 namespace tahr {
 
@@ -15,8 +16,11 @@ class SaveTimer {
     int signal = 0;
   };
 
-  SaveTimer(std::optional<int64_t> steps, std::optional<double> seconds, bool heeds_signals = false)
-      : steps_(steps), seconds_(seconds), heeds_signals_(heeds_signals) {}
+  void set(std::optional<int64_t> steps, std::optional<double> seconds, bool heeds_signals = false) {
+    steps_ = steps;
+    seconds_ = seconds;
+    heeds_signals_ = heeds_signals;
+  }
 
   void restart() {
     steps_since = 0;
@@ -24,7 +28,7 @@ class SaveTimer {
   }
   void restart_clock() { started_ = Clock::now(); }
   void begin_steps(int64_t first) { first_ = first; }
-  void end_steps(int64_t last) { steps_since += last - first_ + 1; }
+  void end_steps(int64_t last) { steps_since += last - std::exchange(first_, std::nullopt).value_or(last) + 1; }
 
   /// Nothing else about a save depends on a clock or a signal. All ranks get the same answer.
   Decision decide() const;
@@ -36,9 +40,9 @@ class SaveTimer {
 
   std::optional<int64_t> steps_;
   std::optional<double> seconds_;
-  bool heeds_signals_;
-  int64_t first_ = 0;
-  Clock::time_point started_;
+  bool heeds_signals_ = false;
+  std::optional<int64_t> first_;
+  Clock::time_point started_ = Clock::now();
 };
 
 }  // namespace tahr

@@ -5,9 +5,9 @@
 #include <map>
 #include <utility>
 
-#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/nn/model_impl.h"
+#include "tahr/train/built_in_callback.h"
 #include "tahr/train/event_writer.h"
 #include "tahr/train/graph_def.h"
 
@@ -58,20 +58,25 @@ class Pace {
   Clock::time_point start_ = Clock::now();
 };
 
-class Board : public CallbackImpl {
+struct BoardAttributes : TensorBoardOptions {
+  std::string log_dir;
+
+  void describe(Fields& fields) {
+    fields("log_dir", log_dir);
+    TensorBoardOptions::describe(fields);
+  }
+};
+
+class Board : public BuiltInCallback<BoardAttributes> {
  public:
-  Board(std::string folder, TensorBoardOptions options) : folder_(std::move(folder)), options_(std::move(options)) {
-    Fields::write("TensorBoard", options_);
-    if (folder_.empty()) fail("TensorBoard needs the path of a folder, and got an empty one.");
-    if (options_.profile_batch != Config(0) && !options_.profile_batch.is_null())
-      warn("TensorBoard's profile_batch has no effect. For the time of each layer on the CPU, set TAHR_PROFILE=1.");
-    if (options_.embeddings_freq > 0) warn("TensorBoard's embeddings_freq has no effect: tahr writes no embeddings.");
+  Board(const std::string& folder, const TensorBoardOptions& options) : BuiltInCallback("TensorBoard") {
+    adopt({options, folder});
   }
 
   void on_train_begin(Run& /*run*/) override {
     writers_.clear();
     writer("train");
-    needs_graph_ = options_.write_graph;
+    needs_graph_ = now.write_graph;
   }
 
   void on_epoch_begin(Run& run, int64_t /*epoch*/) override {
@@ -82,12 +87,14 @@ class Board : public CallbackImpl {
   void on_train_batch_begin(Run& /*run*/, int64_t step) override { first_of_call_ = step; }
 
   void on_train_batch_end(Run& run, int64_t step, const StepScores& scores) override {
-    if (std::exchange(needs_graph_, false)) writer("train").graph(graph_def(run.model, run.batch_types));
-    const int64_t before = std::exchange(step_, step_ + step - first_of_call_ + 1);
-    const std::optional<int64_t> every = options_.update_freq.steps;
+    if (std::exchange(needs_graph_, false) && !run.batch_types.x.empty())
+      writer("train").graph(graph_def(run.model, run.batch_types));
+    const int64_t before =
+        std::exchange(step_, step_ + step - std::exchange(first_of_call_, std::nullopt).value_or(step) + 1);
+    const std::optional<int64_t> every = now.update_freq.steps;
     if (!every || step_ / *every == before / *every) return;
     for (const auto& [name, value] : scores.read()) writer("train").scalar("batch_" + name, value, step_);
-    if (options_.write_steps_per_second)
+    if (now.write_steps_per_second)
       writer("train").scalar("batch_steps_per_second", batch_pace_.steps_per_second(step_), step_);
     batch_pace_ = Pace(step_);
   }
@@ -103,20 +110,32 @@ class Board : public CallbackImpl {
     const std::vector<Optimizer> optimizers = run.model.impl().optimizers();
     if (!optimizers.empty() && !all.contains("learning_rate"))
       all.entry("learning_rate") = optimizers.front().learning_rate();
-    if (options_.write_steps_per_second) all.entry("steps_per_second") = epoch_pace_.steps_per_second(step_);
+    if (now.write_steps_per_second) all.entry("steps_per_second") = epoch_pace_.steps_per_second(step_);
     for (const auto& [name, value] : all) {
       const bool is_validation = name.starts_with("val_");
       writer(is_validation ? "validation" : "train")
           .scalar("epoch_" + name.substr(is_validation ? 4 : 0), value, epoch);
     }
-    const int64_t every = options_.histogram_freq;
-    if (every > 0 ? epoch % every == 0 : options_.write_images) log_weights(run.model, epoch);
+    const int64_t every = now.histogram_freq;
+    if (every > 0 ? epoch % every == 0 : now.write_images) log_weights(run.model, epoch);
   }
 
   void on_train_end(Run& /*run*/) override { writers_.clear(); }
   void on_train_abort(Run& /*run*/) override { writers_.clear(); }
 
  private:
+  void prepare(BoardAttributes& next) override {
+    if (next.log_dir.empty()) fail("TensorBoard needs the path of a folder, and got an empty one.");
+    if (next.profile_batch != Config(0) && next.profile_batch != Config("0") && !next.profile_batch.is_null()) {
+      fail(
+          "tahr's TensorBoard writes no profiles. Leave out profile_batch. For the time of each layer on the CPU, set "
+          "TAHR_PROFILE=1.");
+    }
+    if (next.embeddings_freq > 0 || !next.embeddings_metadata.is_null())
+      fail("tahr's TensorBoard writes no embeddings. Leave out embeddings_freq and embeddings_metadata.");
+    if (next.log_dir != now.log_dir) writers_.clear();
+  }
+
   /// The optimizer's count, so that curves go on after a resume or a second `fit`.
   static int64_t steps_taken(const Model& model) {
     const std::vector<Optimizer> optimizers = model.impl().optimizers();
@@ -124,7 +143,7 @@ class Board : public CallbackImpl {
   }
 
   const EventWriter& writer(const std::string& run) {
-    return writers_.try_emplace(run, folder_ + "/" + run).first->second;
+    return writers_.try_emplace(run, now.log_dir + "/" + run).first->second;
   }
 
   void log_weights(const Model& model, int64_t epoch) {
@@ -133,18 +152,15 @@ class Board : public CallbackImpl {
       const Array values = weight.array();
       const int earlier = uses[weight.path()]++;
       const std::string tag = earlier == 0 ? weight.path() : sprint("{}_{}", weight.path(), earlier);
-      if (options_.histogram_freq > 0) writer("train").histogram(tag + "/histogram", values, epoch);
-      if (options_.write_images && values.size() > 0)
-        writer("train").image(tag + "/image", weight_image(values), epoch);
+      if (now.histogram_freq > 0) writer("train").histogram(tag + "/histogram", values, epoch);
+      if (now.write_images && values.size() > 0) writer("train").image(tag + "/image", weight_image(values), epoch);
     }
   }
 
-  std::string folder_;
-  TensorBoardOptions options_;
   std::map<std::string, EventWriter> writers_;
   bool needs_graph_ = false;
   int64_t step_ = 0;
-  int64_t first_of_call_ = 0;
+  std::optional<int64_t> first_of_call_;
   Pace epoch_pace_;
   Pace batch_pace_;
 };

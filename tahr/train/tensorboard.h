@@ -33,7 +33,7 @@ struct TensorBoardOptions {
   bool write_steps_per_second = false;
   /// The host waits for a step whose scores it logs.
   UpdateFrequency update_freq;
-  /// Accepted for Keras. Asking for a profile or for embeddings gives a warning.
+  /// Keras has these. Asking for a profile or for embeddings is an error.
   Config profile_batch = 0;
   int64_t embeddings_freq = 0;
   Config embeddings_metadata;

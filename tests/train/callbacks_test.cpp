@@ -65,11 +65,10 @@ TEST(EarlyStopping, RestoresTheBestWeightsHoweverTrainingEnds) {
 
 TEST(Callbacks, TellOfAScoreThatTheyCannotUse) {
   const testing::Warnings warnings;
-  climb(climber(), EarlyStopping(), {1, 2, 3});
-  climb(climber(), ReduceLROnPlateau({.monitor = "los"}), {1, 2, 3});
-  ASSERT_EQ(warnings.messages.size(), 2);
-  EXPECT_NE(warnings.messages[0].find("validation_split"), std::string::npos);
-  EXPECT_NE(warnings.messages[1].find("'loss', 'test_loss'"), std::string::npos);
+  EXPECT_TRUE(refuses([] { climb(climber(), EarlyStopping(), {1, 2, 3}); }, {"no validation data", "No epoch"}));
+  EXPECT_TRUE(
+      refuses([] { climb(climber(), ReduceLROnPlateau({.monitor = "los"}), {1, 2}); }, {"'loss', 'test_loss'"}));
+  EXPECT_EQ(warnings.messages.size(), 2);
   EXPECT_TRUE(refuses([] { climb(climber(), EarlyStopping({.monitor = "odd"}), {1}, 1, "odd"); }, {"odd", "mode"}));
   EXPECT_TRUE(refuses([] { EarlyStopping({.mode = "least"}); }, {"mode", "least"}));
   EXPECT_TRUE(refuses([] { ReduceLROnPlateau({.factor = 2}); }, {"factor"}));

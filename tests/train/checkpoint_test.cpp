@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <thread>
 
-#include "tahr/core/atomic_file.h"
 #include "tahr/core/text.h"
 #include "tahr/tahr.h"
 #include "tests/support/expect.h"
@@ -98,17 +97,6 @@ TEST(Backup, GoesOnWithOtherDevices) {
     EXPECT_TRUE(close(resumed.get_weights()[i], unbroken.get_weights()[i], 1e-3)) << i;
 }
 
-TEST(Backup, RemovesTheDraftsOfItsOwnFileAlone) {
-  const TemporaryFolder folder;
-  // As after a restart in a container, where the killed writer's process id is in use again.
-  const ScratchFile stale(BackupAndRestore::path_in(folder.path()));
-  write_file(stale.path() + ".abcdef.part", "libzip's own draft");
-  const ScratchFile other(folder / "other.keras");
-  train(resumable_classifier(1), {BackupAndRestore(folder.path())});
-  EXPECT_TRUE(std::filesystem::remove(other.path()));
-  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
-}
-
 /// Counts SIGTERM, as the handler of a program that goes on would.
 class Signals : public ::testing::Test {
  protected:
@@ -146,9 +134,10 @@ TEST_F(Signals, ALaterOneDoesNotWait) {
 TEST_F(Signals, KeepTheBackupPastTheEnd) {
   train(resumable_classifier(1), {backup, before_step(11, [] { std::raise(SIGTERM); })});
   EXPECT_EQ(Checkpoint(path).position().epoch, 4);
-  const Warnings warnings;
-  resumable_classifier(1).fit(Stream(), {.epochs = 3, .callbacks = {backup}, .verbose = 0});
-  EXPECT_NE(warnings.messages.at(0).find("past the 3 epochs"), std::string::npos);
+  EXPECT_TRUE(
+      refuses([&] { resumable_classifier(1).fit(Stream(), {.epochs = 3, .callbacks = {backup}, .verbose = 0}); },
+              {"past the 3 epochs", "4 or more"}));
+  EXPECT_EQ(Checkpoint(path).position().epoch, 4);
 }
 
 TEST_F(Signals, DoNotWaitForTheEndOfValidation) {
