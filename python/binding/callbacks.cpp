@@ -6,6 +6,7 @@
 #include "tahr/train/checkpoint_callbacks.h"
 #include "tahr/train/curves.h"
 #include "tahr/train/event_writer.h"
+#include "tahr/train/monitor.h"
 #include "tahr/train/tensorboard.h"
 
 namespace tahr::python {
@@ -46,13 +47,13 @@ void add(Registry<Callback>& registry, const char* name) {
   registry.add<Options>(name, [](const Options& options) -> Callback { return Class(options); });
 }
 
-/// Gives the callback, and a function for what it has found: (best, best_epoch, stopped_epoch).
-nb::object early_stopping(const Arguments& arguments) {
-  const EarlyStopping made(Fields::read<EarlyStoppingOptions>("EarlyStopping", arguments));
-  const auto found = [made] {
-    return nb::make_tuple(to_python(made.best()), made.best_epoch(), made.stopped_epoch().value_or(0));
-  };
-  return nb::make_tuple(to_python(handle_to<Callback>(made)), nb::cpp_function(found));
+CallbackImpl& built_in(const Handle& handle) { return std::any_cast<const Callback&>(handle.value).impl(); }
+
+void set_best_weights(const Handle& stopping, const Arrays& weights) {
+  CallbackImpl::State state = built_in(stopping).state();
+  state.arrays.clear();
+  for (const Array& weight : weights) state.arrays.push_back(weight.copy());
+  built_in(stopping).restore(state);
 }
 
 template <class Value, auto kWrite>
@@ -68,7 +69,21 @@ const Binding callbacks_binding([](nb::module_& core) {
   events.def("histogram", &write_event<Array, &EventWriter::histogram>);
 
   Functions callback(core, "callback");
-  callback.def("early_stopping", early_stopping);
+  callback.def("attributes", [](const Handle& handle) { return built_in(handle).attributes(); });
+  callback.def("set_attributes", [](const Handle& handle, const Config& changes) {
+    Config attributes = built_in(handle).attributes();
+    for (const auto& [name, value] : changes.as_dict()) attributes.set(name, value);
+    built_in(handle).set_attributes(attributes);
+  });
+  callback.def("best_weights", [](const Handle& stopping) { return built_in(stopping).state().arrays; });
+  callback.def("set_best_weights", set_best_weights);
+  callback.def("is_higher_better", [](const std::optional<Model>& model, const std::string& score) {
+    return is_higher_better(model.value_or(Model()), score);
+  });
+  callback.def("is_better", is_better);
+  callback.def("write_with", [](const Handle& checkpoint, const std::optional<ModelCheckpoint::Write>& write) {
+    ModelCheckpoint::write_with(std::any_cast<Callback>(checkpoint.value), write.value_or(nullptr));
+  });
   callback.def("learning_curves", [](const std::vector<int64_t>& epochs, const Named<std::vector<double>>& scores) {
     return learning_curves_svg({epochs, scores});
   });

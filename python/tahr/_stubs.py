@@ -52,6 +52,9 @@ def _written_part(module: ModuleType) -> tuple[list[ast.stmt], set[str]]:
     for node in ast.parse(inspect.getsource(module)).body:
         if isinstance(node, ast.ClassDef | ast.FunctionDef):
             names.add(node.name)
+            written = vars(module)[node.name]
+            if isinstance(written, type) and "_built_in" in vars(written) and "__init__" not in vars(written):
+                node.body += ast.parse(_constructor(written)).body
         elif isinstance(node, ast.ImportFrom):
             names.update(alias.asname or alias.name for alias in node.names)
         elif not isinstance(node, ast.Import | ast.TypeAlias):

@@ -1,13 +1,18 @@
 """Code that runs between steps."""
 
+import contextlib
+import copy
 import inspect
+import operator
 import os
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tahr import _core, _tree
+from tahr import _core, _relay, _tree, ops
+from tahr._bound import Array, Bound, as_array, to_json, wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured, derive, fields
 
@@ -16,25 +21,66 @@ type Logs = dict[str, Any] | None
 _OLDER_NAMES = {"on_train_batch_begin": "on_batch_begin", "on_train_batch_end": "on_batch_end"}
 
 
+def _instead(advice: str, names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), advice)
+
+
 class Callback(Configured, kind="callback"):
     """Subclass it and define the hooks that you need. `self.model.stop_training = True` ends training.
 
-    A hook at the end of a batch makes the host wait for each step's scores. The others cost nothing.
+    A hook at the end of a batch makes the host wait for each step's scores. The others cost nothing. Define `state()`
+    and `restore(state)` to have checkpoints keep what the callback has gathered: JSON's values and NumPy arrays.
     """
 
     _keras_module = "callbacks"
     model: Any = None
     params: dict[str, Any] = {}
-    # The built-in callback that this is, or derives from.
+    # The built-in callback that this is, or derives from, and the attributes that live in it.
     _native: Handle | None = None
-    # What that one does in the present hook.
-    _inherited: Handle | None = None
+    _native_names: frozenset[str] = frozenset()
+    # The hooks that Keras's class has, and so a subclass can replace. The built-in callback's other ones always run.
+    _keras_hooks: ClassVar[str] = ""
+    # What goes through Python even where no subclass defines it.
+    _also_relayed: ClassVar[frozenset[str]] = frozenset()
+    _needs_fit: ClassVar[bool] = False
+    _lets_go_on_abort: ClassVar[bool] = False
+    # While hooks are called by hand.
+    _epoch = 0
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        if self._built_in:
-            options = self._options(args, kwargs)
-            self._native = self._create(options)
-            vars(self).update({field.name: field.default for field in fields("callback", self._built_in)} | options)
+        if not self._built_in:
+            return
+        native = self._create(self._options(args, kwargs))
+        names = frozenset(_core.callback.attributes(native))
+        for name in names:
+            vars(self).pop(name, None)
+            if self._overrides(name) and hasattr(inspect.getattr_static(self, name), "__get__"):
+                raise TypeError(f"{type(self).__name__} can't make a property of '{name}'. Assign to it in a hook.")
+        vars(self).update(_native=native, _native_names=names)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._native_names:
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+        return _core.callback.attributes(self._native)[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._native_names:
+            _core.callback.set_attributes(self._native, {name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def __copy__(self) -> Self:
+        made = object.__new__(type(self))
+        vars(made).update(vars(self))
+        if self._native_names:
+            vars(made)["_native"] = self._native_copy()
+        return made
+
+    def _native_copy(self) -> Handle | None:
+        attributes = _core.callback.attributes(self._native)
+        native = self._create({field.name: attributes[field.name] for field in fields("callback", self._built_in)})
+        _core.callback.set_attributes(native, attributes)
+        return native
 
     def set_model(self, model: Any) -> None:
         self.model = model
@@ -43,112 +89,143 @@ class Callback(Configured, kind="callback"):
         self.params = params
 
     def on_train_begin(self, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_train_begin", 0, logs)
 
     def on_train_end(self, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_train_end", 0, logs)
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_epoch_begin", epoch, logs)
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        """Numbers that are added to `logs` reach later callbacks and the history."""
-        self._inherit(logs)
+        """What is added to `logs` reaches later callbacks and the history."""
+        _relay.inherit(self, "on_epoch_end", epoch, logs)
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
         self.on_batch_begin(batch, logs)
+        _relay.inherit(self, "on_train_batch_begin", batch, logs)
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         self.on_batch_end(batch, logs)
+        _relay.inherit(self, "on_train_batch_end", batch, logs)
 
     def on_batch_begin(self, batch: int, logs: Logs = None) -> None:
-        self._inherit(logs)
+        """The older name of `on_train_batch_begin`."""
 
     def on_batch_end(self, batch: int, logs: Logs = None) -> None:
-        self._inherit(logs)
+        """The older name of `on_train_batch_end`."""
 
     def on_test_begin(self, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_test_begin", 0, logs)
 
     def on_test_end(self, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_test_end", 0, logs)
 
     def on_test_batch_begin(self, batch: int, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_test_batch_begin", batch, logs)
 
     def on_test_batch_end(self, batch: int, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_test_batch_end", batch, logs)
 
     def on_predict_begin(self, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_predict_begin", 0, logs)
 
     def on_predict_end(self, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_predict_end", 0, logs)
 
     def on_predict_batch_begin(self, batch: int, logs: Logs = None) -> None:
-        self._inherit(logs)
+        _relay.inherit(self, "on_predict_batch_begin", batch, logs)
 
     def on_predict_batch_end(self, batch: int, logs: Logs = None) -> None:
-        self._inherit(logs)
+        """`logs["outputs"]` are the batch's predictions."""
+        _relay.inherit(self, "on_predict_batch_end", batch, logs)
 
-    def _inherit(self, logs: Logs) -> None:
-        if self._inherited:
-            scores = _core.train.call_inherited(self._inherited, _numbers(logs or {}))
-            if logs is not None:
-                logs.update(scores)
+    @staticmethod
+    def _hooks() -> list[str]:
+        return [name for name in vars(Callback) if name.startswith("on_") and name not in _OLDER_NAMES.values()]
+
+    def _defines(self, hook: str) -> bool:
+        return hook in vars(self) or self._overrides(hook)
+
+    def _own_hooks(self) -> set[str]:
+        return {hook for hook in self._hooks() if self._defines(hook) or self._defines(_OLDER_NAMES.get(hook, hook))}
+
+    def _is_replaceable(self, hook: str) -> bool:
+        return hook in self._keras_hooks.split()
+
+    def _may_add_scores(self) -> bool:
+        return bool(self._own_hooks() & {"on_epoch_end", "on_train_batch_end"})
+
+    def _built_in_for_run(self) -> Handle | None:
+        if self._built_in and not self._native:
+            raise TypeError(f"{type(self).__name__}.__init__ must call super().__init__().")
+        return self._native
+
+    def _on_resume(self, epochs: list[int], history: dict[str, list[float]]) -> None:
+        pass
 
     def _get_handle(self) -> Handle:
-        def is_own(hook: str) -> bool:
-            return getattr(getattr(self, hook), "__func__", None) is not getattr(Callback, hook)
-
-        hooks = [h for h in vars(Callback) if h.startswith("on_") and (is_own(h) or is_own(_OLDER_NAMES.get(h, h)))]
-        if self._native and not hooks:
-            return self._native
-        return _core.train.callback(self, hooks, self._native)
-
-    def _on_run(self, epochs: int, steps: int | None) -> None:
-        self.set_params(self.params | {"epochs": epochs, "steps": steps})
-
-    def _on_hook(self, hook: str, count: int | None, logs: dict[str, Any], inherited: Handle) -> tuple[Any, bool]:
-        outer, self._inherited = self._inherited, inherited
-        try:
-            getattr(self, hook)(*(() if count is None else (count,)), logs)
-        finally:
-            self._inherited = outer
-        return _numbers(logs), bool(getattr(self.model, "stop_training", False))
-
-
-def _numbers(logs: dict[str, Any]) -> dict[str, float]:
-    return {k: float(v) for k, v in logs.items() if hasattr(v, "__float__") and getattr(v, "ndim", 0) == 0}
+        return vars(self).get("_handle") or _relay.Relay(self, _relay.Audience(self.model, self.params)).handle()
 
 
 def _prepared(callbacks: Any, model: Any, verbose: Any) -> list[Any]:
-    """A flat list of callbacks that know their model."""
+    """A flat list of what stands for the callbacks in one run. They are told their model."""
+    audience = _relay.Audience(model, {"verbose": verbose})
+
+    def prepare(callback: Callback) -> Callback:
+        callback.set_model(model)
+        stand_in = Callback()
+        stand_in._bind(_relay.Relay(callback, audience).handle())
+        return stand_in
+
     listed = _tree.split(callbacks, lambda node: node is not None and not isinstance(node, list | tuple))[0]
-    for callback in listed:
-        if isinstance(callback, Callback):
-            callback.set_model(model)
-            callback.params = {"verbose": verbose}
-    return listed
+    # In the order of their turns.
+    listed.sort(key=lambda callback: getattr(callback, "_needs_fit", False))
+    return [prepare(callback) if isinstance(callback, Callback) else callback for callback in listed]
 
 
 class History(Callback):
     """The scores of each epoch, as `fit` gives them. A notebook shows it as its learning curves."""
 
+    _also_relayed = frozenset({"on_epoch_end", "on_train_end", "poll"})
+
     def __init__(self) -> None:
         self.epoch: list[int] = []
-        self.history: dict[str, list[float]] = {}
+        self.history: dict[str, list[Any]] = {}
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         self.epoch.append(epoch)
         for name, value in (logs or {}).items():
             self.history.setdefault(name, []).append(value)
 
+    def state(self) -> dict[str, list[Any]]:
+        """What isn't numbers, as far as a checkpoint can hold it. The numbers are in every checkpoint."""
+        kept = {}
+        for name, values in self.history.items():
+            if all(map(_relay.is_number, values)):
+                continue
+            with contextlib.suppress(TypeError, ValueError):
+                arrays, template = _tree.split(values, lambda node: isinstance(node, np.ndarray))
+                to_json(_tree.join(template, [as_array(array).size for array in arrays]))
+                kept[str(name)] = values
+        return kept
+
+    def restore(self, state: dict[str, list[Any]]) -> None:
+        self.history = state
+
+    def _on_resume(self, epochs: list[int], history: dict[str, list[float]]) -> None:
+        models = getattr(self.model, "history", None)
+        self.epoch, self.history = epochs, history | (self.state() or copy.deepcopy(models.state() if models else {}))
+
+    def _numbers(self) -> dict[str, list[Any]]:
+        return {name: values for name, values in self.history.items() if values and all(map(_relay.is_number, values))}
+
     def _repr_svg_(self) -> str | None:
-        return str(_core.callback.learning_curves(self.epoch, self.history)) if self.epoch else None
+        scores = {name: list(map(float, values)) for name, values in self._numbers().items()}
+        return str(_core.callback.learning_curves(self.epoch, scores)) if self.epoch else None
 
     def __repr__(self) -> str:
-        last = "".join(f", {name}={values[-1]:.4g}" for name, values in self.history.items() if values)
+        last = "".join(f", {name}={float(values[-1]):.4g}" for name, values in self._numbers().items())
         return f"<History epochs={len(self.epoch)}{last}>"
 
 
@@ -163,37 +240,197 @@ class LambdaCallback(Callback):
                 setattr(self, hook, function)
 
 
-class EarlyStopping(Callback, built_in="EarlyStopping"):
+class _Monitoring(Callback):
+    """What the callbacks that follow a score share."""
+
+    _refused = _instead("Set mode and min_delta.", "_is_improvement _set_monitor_op")
+
+    def _is_higher_better(self) -> bool | None:
+        if self.mode != "auto":
+            return bool(self.mode == "max")
+        model = self.model if isinstance(self.model, Bound) else None
+        found: bool | None = _core.callback.is_higher_better(model, self.monitor)
+        return found
+
+    @property
+    def monitor_op(self) -> Any:
+        """`np.less` or `np.greater`, once the callback has a model and the direction is known."""
+        is_higher = self._is_higher_better()
+        return None if is_higher is None or self.model is None else np.greater if is_higher else np.less
+
+    @monitor_op.setter
+    def monitor_op(self, function: Any) -> None:
+        modes = {np.less: "min", operator.lt: "min", ops.less: "min", None: self.mode}
+        modes |= {np.greater: "max", operator.gt: "max", ops.greater: "max"}
+        if function not in modes:
+            raise ValueError(f"Expected np.less or np.greater as monitor_op, and got {function!r}.")
+        self.mode = modes[function]
+
+    def __getattr__(self, name: str) -> Any:
+        value = super().__getattr__(name)
+        # As in Keras, whose users' subclasses subtract it from a score whichever way is better.
+        return (-abs(value) if self.monitor_op is np.less else abs(value)) if name == "min_delta" else value
+
+    def _set_monitor_op(self) -> None:
+        if self._is_higher_better() is None:
+            raise ValueError(f"Is a higher or a lower '{self.monitor}' better? Set mode to 'max' or 'min'.")
+
+    def _is_improvement(self, value: float, reference: float | None) -> bool:
+        self._set_monitor_op()
+        margin = abs(getattr(self, "min_delta", 0))
+        return bool(_core.callback.is_better(float(value), reference, self._is_higher_better(), margin))
+
+
+class EarlyStopping(_Monitoring, built_in="EarlyStopping"):
     """Ends training when a score stops getting better: `keras.callbacks.EarlyStopping`."""
 
-    def _create(self, options: Any) -> Handle:  # type: ignore[override]
-        handle, self._found = _core.callback.early_stopping(self._arguments(options))
-        return handle
+    _keras_hooks = "on_train_begin on_epoch_end on_train_end"
+    _also_relayed = frozenset({"on_epoch_end"})
 
     @property
-    def best(self) -> float | None:
-        return self._found()[0]
+    def best_weights(self) -> list[Array] | None:
+        return list(_core.callback.best_weights(self._native)) or None
+
+    @best_weights.setter
+    def best_weights(self, weights: list[Array] | None) -> None:
+        if self._native:
+            _core.callback.set_best_weights(self._native, weights)
+
+    def get_monitor_value(self, logs: Logs) -> Any:
+        """The score to follow, or None to pass over this epoch."""
+        return (logs or {}).get(self.monitor)
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        if not self._defines("get_monitor_value"):
+            super().on_epoch_end(epoch, logs)
+        elif (value := self.get_monitor_value(logs)) is not None:
+            super().on_epoch_end(epoch, {self.monitor: value})
+
+    def _may_add_scores(self) -> bool:
+        return super()._may_add_scores() or self._defines("get_monitor_value")
+
+    def _built_in_for_run(self) -> Handle | None:
+        native = super()._built_in_for_run()
+        for method in ("get_weights", "set_weights"):
+            if self.restore_best_weights and isinstance(self.model, Configured) and self.model._overrides(method):
+                raise TypeError(f"restore_best_weights can't go through {type(self.model).__name__}'s own {method}.")
+        return native
+
+
+class ReduceLROnPlateau(_Monitoring, built_in="ReduceLROnPlateau"):
+    """Lowers the learning rate when a score stops getting better: `keras.callbacks.ReduceLROnPlateau`."""
+
+    _keras_hooks = "on_train_begin on_epoch_end"
+    _refused = _Monitoring._refused | _instead("Override on_epoch_end.", "in_cooldown _reset _reduce_optimizer_lr")
+
+    def in_cooldown(self) -> bool:
+        return bool(self.cooldown_counter > 0)
+
+    def _reset(self) -> None:
+        self.best, self.wait, self.cooldown_counter = None, 0, 0
+
+
+class ModelCheckpoint(_Monitoring, built_in="ModelCheckpoint"):
+    """Saves the model during training: `keras.callbacks.ModelCheckpoint`. A .keras file is a whole checkpoint."""
+
+    _keras_hooks = "on_train_batch_end on_epoch_end"
+    _refused = _Monitoring._refused | _instead(
+        "Override on_epoch_end, and set filepath or save there.",
+        "_save_model _should_save_model _should_save_on_batch _get_file_path",
+    )
+
+    def _native_copy(self) -> Handle | None:
+        # Copies write the same file, so they share its best score, as the trials of a search must.
+        return self._native
+
+    def _built_in_for_run(self) -> Handle | None:
+        native = super()._built_in_for_run()
+        method = "save_weights" if self.save_weights_only else "save"
+        write = None
+        if isinstance(self.model, Configured) and (self.model._overrides(method) or method in vars(self.model)):
+            model = weakref.proxy(self.model)
+
+            def write(path: str, weights_only: bool) -> None:
+                (model.save_weights if weights_only else model.save)(path, overwrite=True)
+
+        _core.callback.write_with(native, write)
+        return native
+
+
+class BackupAndRestore(Callback, built_in="BackupAndRestore"):
+    """Keeps a checkpoint in a folder, from which the same job goes on: `keras.callbacks.BackupAndRestore`."""
+
+    _keras_hooks = "on_train_begin on_train_batch_end on_epoch_end on_train_end"
+    _refused = _instead("Override a hook.", "_save_model _load_model _should_save_on_batch")
+    _needs_fit = _lets_go_on_abort = True
+
+
+class CSVLogger(Callback, built_in="CSVLogger"):
+    """Writes a row of scores for each epoch: `keras.callbacks.CSVLogger`. The file is whole at every moment."""
+
+    _keras_hooks = "on_train_begin on_epoch_end"
+    _refused = _instead("Change the logs in on_epoch_end.", "keys writer csv_file append_header")
 
     @property
-    def best_epoch(self) -> int:
-        return int(self._found()[1])
+    def sep(self) -> str:
+        return str(self.separator)
 
-    @property
-    def stopped_epoch(self) -> int:
-        """0 unless this callback ended training."""
-        return int(self._found()[2])
+    @sep.setter
+    def sep(self, separator: str) -> None:
+        self.separator = separator
+
+
+class TensorBoard(Callback, built_in="TensorBoard"):
+    """Writes event files for TensorBoard, under the same tags as `keras.callbacks.TensorBoard`."""
+
+    _keras_hooks = "on_train_batch_end on_epoch_end on_test_end"
+    _refused = _instead(
+        "Add to the logs in on_epoch_end, or use an EventWriter.",
+        "_collect_learning_rate _log_epoch_metrics _log_weights _log_weight_as_image _log_embeddings "
+        "_write_keras_model_graph _write_keras_model_summary _train_writer _val_writer _train_dir _val_dir",
+    )
+
+
+class TerminateOnNaN(Callback, built_in="TerminateOnNaN"):
+    """Ends training after the first step whose loss isn't finite: `keras.callbacks.TerminateOnNaN`."""
+
+    _keras_hooks = "on_train_batch_end"
+
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        self.on_batch_end(batch, logs)
+
+    def on_batch_end(self, batch: int, logs: Logs = None) -> None:
+        _relay.inherit(self, "on_train_batch_end", batch, logs)
 
 
 class LearningRateScheduler(Callback):
     """Sets the learning rate before each epoch, to `schedule(epoch, learning_rate)` or `schedule(epoch)`."""
 
+    _keras_hooks = "on_epoch_begin on_epoch_end"
+    _refused = _instead("Override on_epoch_begin.", "_update_optimizer_lr")
+
     def __init__(self, schedule: Callable[..., float], verbose: int = 0) -> None:
-        takes_rate = len(inspect.signature(schedule).parameters) > 1
-        self._native = _core.callback.scheduler(schedule if takes_rate else lambda epoch, _: schedule(epoch), verbose)
+        if not callable(schedule):
+            raise wrong_type("a function of the epoch as schedule", schedule)
+        self.schedule, self.verbose = schedule, verbose
+
+    def _rate(self, epoch: int, rate: float) -> float:
+        try:
+            inspect.signature(self.schedule).bind(epoch, rate)
+        except TypeError:
+            return self.schedule(epoch)
+        return self.schedule(epoch, rate)
+
+    def _built_in_for_run(self) -> Handle:
+        made: Handle = _core.callback.scheduler(self._rate, int(self.verbose))
+        return made
 
 
 class ResumeFrom(Callback):
     """Has `fit` go on from a checkpoint, such as a .keras file from `ModelCheckpoint`."""
+
+    _keras_hooks = "on_train_begin"
+    _needs_fit = True
 
     def __init__(self, filepath: str | os.PathLike[str]) -> None:
         self._native = _core.callback.resume_from(os.fspath(filepath))
@@ -205,6 +442,8 @@ class SampleGrid(Callback):
     `labels` has one for each column or cell. `value_range` is (black, white): by default the grid's extremes.
     With TensorBoard's folder as `log_dir`, the grids go to its run "samples" too.
     """
+
+    _keras_hooks = "on_epoch_end"
 
     def __init__(
         self,

@@ -129,8 +129,9 @@ def test_options_are_checked():
     for option, value in [("update_freq", "step"), ("update_freq", 0), ("histogram_freq", -1)]:
         with pytest.raises(ValueError, match=option):
             callbacks.TensorBoard(**{option: value})
-    with pytest.warns(match="profile_batch has no effect"):
-        callbacks.TensorBoard(profile_batch=(2, 5))
+    for option, value in [("profile_batch", (2, 5)), ("embeddings_freq", 1), ("embeddings_metadata", "words.tsv")]:
+        with pytest.raises(ValueError, match=f"Leave out .*{option}"):
+            callbacks.TensorBoard(**{option: value})
 
 
 def test_the_command(model, data, tmp_path):
