@@ -26,7 +26,7 @@ def height(model):
     return model.get_weights()[0].item()
 
 
-def climb(library, *listed, model=None, epochs=len(SCRIPT), **options):
+def climb(library, *listed, model=None, epochs=9, **options):
     scripted = library.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: logs.update(score=SCRIPT[epoch]))
     model = model or climber(library)
     return model, model.fit(X, Y, epochs=epochs, callbacks=[scripted, *listed], verbose=0, **options)
