@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/text.h"
 #include "tahr/runtime/compile.h"
 
@@ -24,6 +25,7 @@ Arrays evaluate(const Tensors& tensors) {
         "return it from the model or the jit function. To choose between values, use ops::where.");
   }
 
+  const EngineLock lock;
   // Data goes in as arguments, which keeps the program small and the same for all data of one shape.
   const Strategy strategy = Strategy::current();
   Program program{.precision = strategy.precision(), .name = "evaluate"};

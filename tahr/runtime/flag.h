@@ -14,7 +14,7 @@ class Flag {
   void set(bool value) const;
 
   /// The value, without making the step being traced depend on it.
-  bool peek() const { return *value_; }
+  bool peek() const;
 
   const void* identity() const { return value_.get(); }
 

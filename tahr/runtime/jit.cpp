@@ -1,5 +1,6 @@
 #include "tahr/runtime/jit.h"
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/runtime/evaluate.h"
 #include "tahr/runtime/step.h"
 
@@ -24,6 +25,9 @@ Logs JitFunction::operator()(const Tensors& arguments) const {
   return results;
 }
 
-int JitFunction::compile_count() const { return state_->steps.compile_count(); }
+int JitFunction::compile_count() const {
+  const EngineLock lock;
+  return state_->steps.compile_count();
+}
 
 }  // namespace tahr

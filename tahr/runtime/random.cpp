@@ -1,9 +1,9 @@
 #include "tahr/runtime/random.h"
 
 #include <cmath>
-#include <mutex>
 #include <numbers>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/job.h"
 #include "tahr/core/text.h"
 #include "tahr/core/threefry.h"
@@ -16,8 +16,6 @@ namespace {
 
 /// Keeps the host's seeds apart from any key that a SeedGenerator reaches.
 constexpr uint32_t kSeedStream = 0x5eed5eed;
-
-std::mutex seed_mutex;
 
 HostRandom& seeds() {
   static HostRandom stream({job::random_seed(), kSeedStream});
@@ -56,16 +54,14 @@ SeedGenerator unrecorded(std::string_view op, const SeedGenerator& given) {
 }  // namespace
 
 void set_random_seed(uint32_t seed) {
+  const EngineLock lock;
   const Variable& global_state = SeedGenerator::global().state();
-  {
-    const std::scoped_lock lock(seed_mutex);
-    seeds() = HostRandom({seed, kSeedStream});
-  }
+  seeds() = HostRandom({seed, kSeedStream});
   global_state.assign(first_key(next_seed()));
 }
 
 uint32_t next_seed() {
-  const std::scoped_lock lock(seed_mutex);
+  const EngineLock lock;
   return static_cast<uint32_t>(seeds().bits());
 }
 
@@ -73,12 +69,14 @@ SeedGenerator::SeedGenerator(std::optional<int64_t> seed)
     : state_(first_key(seed ? static_cast<uint32_t>(*seed) : next_seed()), "seed_generator_state", false) {}
 
 const SeedGenerator& SeedGenerator::global() {
+  const EngineLock lock;
   // Never destroyed, because its state may be on a device that is gone by then.
   static const SeedGenerator& generator = *new SeedGenerator;
   return generator;
 }
 
 Tensor SeedGenerator::next() const {
+  const EngineLock lock;
   const Tensor key = state_.value();
   state_.assign(key + Tensor(Array({2}, {0U, 1U})));
   return key;

@@ -1,6 +1,6 @@
 #include "tahr/runtime/step.h"
-#include "tahr/runtime/evaluate.h"
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"
 #include "tahr/core/memory.h"
 #include "tahr/core/text.h"
@@ -8,6 +8,7 @@
 #include "tahr/graph/ops/movement.h"
 #include "tahr/graph/ops/scan.h"
 #include "tahr/runtime/compile.h"
+#include "tahr/runtime/evaluate.h"
 
 namespace tahr {
 namespace {
@@ -85,6 +86,7 @@ bool CompiledStep::serves(const Feed& feed) const {
 
 Named<BufferPtr> CompiledStep::run(const Feed& feed) const {
   traced_.check(feed.data);
+  const EngineLock lock;
   Buffers arguments;
   arguments.reserve(traced_.variables.size() + feed.buffers.size());
   for (const Variable& variable : traced_.variables) arguments.push_back(variable.buffer_on(strategy_.backend()));
@@ -99,6 +101,7 @@ Named<BufferPtr> CompiledStep::run(const Feed& feed) const {
 }
 
 std::shared_ptr<const CompiledStep> StepCache::compiled_for(const Feed& feed) {
+  const EngineLock lock;
   const auto found = std::find_if(steps_.rbegin(), steps_.rend(), [&](const auto& step) { return step->serves(feed); });
   if (found != steps_.rend()) {
     std::rotate(found.base() - 1, found.base(), steps_.end());

@@ -1,9 +1,9 @@
 #include "tahr/runtime/strategy.h"
 
 #include <map>
-#include <mutex>
 #include <utility>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/runtime/devices.h"
@@ -14,7 +14,6 @@ namespace {
 thread_local std::optional<Strategy> scoped;
 
 struct Shared {
-  std::recursive_mutex mutex;
   std::map<std::string, std::shared_ptr<Backend>> backends;
   std::optional<Strategy> fallback;
 };
@@ -27,7 +26,7 @@ Shared& shared() {
 
 /// Every spelling of a device gets the same backend, and so the same variables and compiled programs.
 std::shared_ptr<Backend> backend_for(const std::string& device) {
-  const std::scoped_lock lock(shared().mutex);
+  const EngineLock lock;
   auto& backends = shared().backends;
   if (!backends.contains(device)) {
     const std::shared_ptr<Backend> opened = open_backend(device);
@@ -59,7 +58,7 @@ std::optional<Strategy> Strategy::in_scope() { return scoped; }
 Strategy Strategy::current(const std::optional<Strategy>& remembered) {
   if (scoped) return *scoped;
   if (remembered) return *remembered;
-  const std::scoped_lock lock(shared().mutex);
+  const EngineLock lock;
   if (!shared().fallback) {
     const std::string device = environment("TAHR_DEVICE");
     try {
@@ -73,7 +72,7 @@ Strategy Strategy::current(const std::optional<Strategy>& remembered) {
 }
 
 void Strategy::set_default(const Strategy& strategy) {
-  const std::scoped_lock lock(shared().mutex);
+  const EngineLock lock;
   shared().fallback = strategy;
 }
 

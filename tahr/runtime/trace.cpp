@@ -17,12 +17,17 @@ Trace::Trace() : outer_(std::exchange(innermost, this)) {}
 
 Trace::~Trace() { innermost = outer_; }
 
+Trace::Pause::Pause() : paused_(std::exchange(innermost, nullptr)) {}
+
+Trace::Pause::~Pause() { innermost = paused_; }
+
 Trace* Trace::current() { return innermost; }
 
 bool Trace::is_staging() { return innermost && !innermost->eager_; }
 
 void Trace::assign_together(const std::function<void()>& update) {
   if (innermost) return update();
+  const EngineLock lock;
   Variables assigned;
   Tensors values;
   {
@@ -49,12 +54,19 @@ Tensors& Trace::versions(const Variable& variable) {
 
 void Trace::write(const Variable& variable, const Tensor& value) { versions(variable).push_back(stop_gradient(value)); }
 
+bool Flag::peek() const {
+  const EngineLock lock;
+  return *value_;
+}
+
 bool Flag::get() const {
+  const EngineLock lock;
   if (innermost && innermost->settled_flags_.insert(identity()).second) innermost->flags.push_back({*this, *value_});
   return *value_;
 }
 
 void Flag::set(bool value) const {
+  const EngineLock lock;
   // A step that sets a flag before reading it doesn't depend on what the flag was.
   if (innermost) innermost->settled_flags_.insert(identity());
   *value_ = value;

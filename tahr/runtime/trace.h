@@ -5,13 +5,15 @@
 #include <unordered_set>
 #include <vector>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/runtime/flag.h"
 #include "tahr/runtime/id_check.h"
 #include "tahr/runtime/variable.h"
 
 namespace tahr {
 
-/// While it lives, this thread's reads and writes of variables become part of a graph, and touch no value.
+/// While it lives, this thread's reads and writes of variables become part of a graph, and touch no value. It holds
+/// the engine's lock, since layers keep what belongs to the trace.
 class Trace {
  public:
   /// A variable's values over the step: the one that it starts with, then each that was assigned.
@@ -27,6 +29,17 @@ class Trace {
     Tensor data;
     IdCheck check;
     std::string place;
+  };
+
+  /// While it lives, this thread is outside any trace: variables have their values, and assigning takes effect at once.
+  class Pause {
+   public:
+    Pause();
+    Pause(const Pause&) = delete;
+    ~Pause();
+
+   private:
+    Trace* paused_;
   };
 
   Trace();
@@ -54,6 +67,7 @@ class Trace {
  private:
   friend class Flag;
 
+  EngineLock lock_;
   Trace* outer_;
   /// Variables start as their present values, and not as parameters.
   bool eager_ = false;

@@ -1,5 +1,6 @@
 #include "tahr/runtime/variable.h"
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/autodiff.h"
 #include "tahr/graph/backend.h"
@@ -22,6 +23,7 @@ struct Variable::State {
   BufferPtr buffer;
   /// The constant that stands for the value outside a step. There is one, so that a gradient can find it.
   Tensor snapshot;
+  Training training{Flag(trainable)};
 };
 
 Variable::Variable(const Array& value, std::string name, bool trainable)
@@ -49,12 +51,14 @@ const std::string& Variable::name() const { return state().name; }
 const std::string& Variable::path() const { return state().path; }
 const TensorType& Variable::type() const { return state().type; }
 bool Variable::trainable() const { return state().trainable; }
+Variable::Training& Variable::training() const { return state().training; }
 const Variable::Constraint& Variable::constraint() const { return state().constraint; }
 void Variable::set_constraint(Constraint constraint) const { state().constraint = std::move(constraint); }
 
 Tensor Variable::value() const { return Trace::current() ? Trace::current()->read(*this) : snapshot(); }
 
 Array Variable::array() const {
+  const EngineLock lock;
   State& own = state();
   if (own.buffer) return own.buffer->read();
   if (own.host) return own.host.copy();
@@ -73,9 +77,15 @@ void Variable::assign(const Tensor& value) const {
   store(value.array());
 }
 
-void Variable::assign_add(const Tensor& change) const { assign(value() + change); }
+void Variable::assign_add(const Tensor& change) const {
+  const EngineLock lock;
+  assign(value() + change);
+}
 
-void Variable::assign_sub(const Tensor& change) const { assign(value() - change); }
+void Variable::assign_sub(const Tensor& change) const {
+  const EngineLock lock;
+  assign(value() - change);
+}
 
 void Variable::reset() const {
   if (!state().initial) return;
@@ -83,11 +93,13 @@ void Variable::reset() const {
 }
 
 Tensor Variable::snapshot() const {
+  const EngineLock lock;
   if (!state().snapshot.defined()) state().snapshot = constant(array());
   return state().snapshot;
 }
 
 void Variable::store(const Array& value) const {
+  const EngineLock lock;
   adopt(nullptr);
   state().host = value.dtype() == dtype() ? value.copy() : value.astype(dtype());
 }
@@ -103,6 +115,7 @@ const BufferPtr& Variable::buffer_on(const std::shared_ptr<Backend>& backend) co
 }
 
 void Variable::adopt(BufferPtr buffer) const {
+  const EngineLock lock;
   state().buffer = std::move(buffer);
   state().host = {};
   state().snapshot = {};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tahr/graph/tensor.h"
+#include "tahr/runtime/flag.h"
 
 namespace tahr {
 
@@ -17,6 +18,14 @@ class Buffer;
 class Variable {
  public:
   using Constraint = std::function<Tensor(const Tensor&)>;
+
+  /// A model trains the variable while both are true.
+  struct Training {
+    /// It starts as `trainable()`.
+    Flag own;
+    /// The `trainable` of the layer that the variable belongs to.
+    Flag layer{true};
+  };
 
   Variable() = default;
   explicit Variable(const Array& value, std::string name = "variable", bool trainable = true);
@@ -39,6 +48,7 @@ class Variable {
 
   /// Whether it is a kind that optimizers train. Freezing is a matter of its layer, and doesn't show here.
   bool trainable() const;
+  Training& training() const;
 
   /// The value at this point of the step being traced, or else the value now.
   Tensor value() const;

@@ -1,5 +1,7 @@
 #include "tahr/train/held_signals.h"
 
+#include <pthread.h>
+
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -49,6 +51,16 @@ void let_go() {
   if (const int signal = noted.exchange(0)) std::raise(signal);
 }
 
+/// A child, such as a worker that prepares batches, has no backup to save, and must end when it is told to.
+void let_go_in_child() {
+  if (holders > 0) put_back();
+  holders = noted = 0;
+  holders_mutex.unlock();
+}
+
+[[maybe_unused]] const int kChildrenHoldNothing =
+    pthread_atfork([] { holders_mutex.lock(); }, [] { holders_mutex.unlock(); }, let_go_in_child);
+
 }  // namespace
 
 HeldSignals::HeldSignals() {
@@ -58,7 +70,7 @@ HeldSignals::HeldSignals() {
 
 HeldSignals::~HeldSignals() {
   const std::scoped_lock lock(holders_mutex);
-  if (--holders == 0) let_go();
+  if (holders > 0 && --holders == 0) let_go();
 }
 
 int HeldSignals::pending() { return noted; }

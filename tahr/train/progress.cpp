@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/job.h"
 #include "tahr/core/text.h"
 
@@ -17,11 +18,16 @@ constexpr double kSecondsBetweenBars = 0.2;
 constexpr double kSecondsBetweenLines = 60;
 constexpr int64_t kBarLength = 20;
 
-ProgressOutput& output() {
+ProgressOutput& shared_output() {
   // Never destroyed: it may hold an object of an interpreter that is gone by then.
   static auto& instance = *new ProgressOutput{
       [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }, isatty(STDERR_FILENO) == 1};
   return instance;
+}
+
+ProgressOutput output() {
+  const EngineLock lock;
+  return shared_output();
 }
 
 /// A bar that wraps can't be drawn over.
@@ -51,7 +57,8 @@ std::string listed(const Scores& scores) {
 }  // namespace
 
 ProgressOutput set_progress_output(ProgressOutput replacement) {
-  return std::exchange(output(), std::move(replacement));
+  const EngineLock lock;
+  return std::exchange(shared_output(), std::move(replacement));
 }
 
 void print_progress_line(std::string_view line) {
@@ -70,8 +77,9 @@ Progress::~Progress() {
 }
 
 bool Progress::update(int64_t steps_done, const StepScores& scores) {
+  if (verbose_ != 1 || seconds() - shown_at_ < kSecondsBetweenBars) return false;
   const bool redraws = output().redraws;
-  if (verbose_ != 1 || seconds() - shown_at_ < (redraws ? kSecondsBetweenBars : kSecondsBetweenLines)) return false;
+  if (!redraws && seconds() - shown_at_ < kSecondsBetweenLines) return false;
   const std::string figures = listed(scores.read());
   shown_at_ = seconds();
   std::string line = sprint("{} - step {}", title_, steps_done);

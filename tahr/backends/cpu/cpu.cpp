@@ -2,13 +2,13 @@
 
 #include <atomic>
 #include <cstring>
-#include <mutex>
 
 #include "tahr/backends/cpu/plan.h"
 #include "tahr/backends/cpu/simd/level.h"
 #include "tahr/backends/cpu/steps/products.h"
 #include "tahr/backends/cpu/steps/recurrence.h"
 #include "tahr/backends/cpu/threads.h"
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"
 #include "tahr/core/memory.h"
 #include "tahr/core/text.h"
@@ -22,9 +22,8 @@ class Arena {
  public:
   /// The process's arena, which lasts while any program holds it.
   static std::shared_ptr<Arena> shared() {
-    static std::mutex mutex;
     static std::weak_ptr<Arena> current;
-    const std::scoped_lock lock(mutex);
+    const EngineLock lock;
     std::shared_ptr<Arena> arena = current.lock();
     if (!arena) current = arena = std::make_shared<Arena>();
     return arena;
@@ -38,8 +37,6 @@ class Arena {
     }
     return memory_.get();
   }
-
-  std::mutex in_use;
 
  private:
   std::shared_ptr<std::byte> memory_;
@@ -79,7 +76,7 @@ class CpuExecutable : public Executable {
     if (arguments.size() != parameters_.size()) {
       fail<Error>("A program takes {}, and got {}.", count_of(parameters_.size(), "argument"), arguments.size());
     }
-    const std::scoped_lock lock(arena_->in_use);
+    const EngineLock lock;
     plan_.attach(arena_->reserve(plan_.workspace_bytes()));
     for (size_t i = 0; i < arguments.size(); ++i) plan_.set_parameter(i, memory_of(arguments[i], i));
     Buffers results;

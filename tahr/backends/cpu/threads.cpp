@@ -1,6 +1,7 @@
 #include "tahr/backends/cpu/threads.h"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <charconv>
@@ -58,6 +59,10 @@ int quota_cores() {
 }
 
 thread_local Team* current_team = nullptr;
+
+/// A forked child has none of the pool's threads, and would wait for them. Both processes start new ones.
+[[maybe_unused]] const int kPoolEndsAtFork =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 
 }  // namespace
 

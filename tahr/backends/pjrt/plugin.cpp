@@ -1,6 +1,7 @@
 #include "tahr/backends/pjrt/plugin.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -22,7 +23,7 @@ template <class Args>
 void destroy(const Plugin& plugin, PJRT_Error* (*PJRT_Api::*entry)(Args*), const std::type_identity_t<Args>& args) {
   try {
     if (!exiting) plugin.call(entry, args);
-  } catch (const PluginError&) {
+  } catch (const Error&) {
     // A destructor has no one to tell.
   }
 }
@@ -55,7 +56,7 @@ const Plugin& Plugin::load(const std::string& path) {
   return loaded.at(path);
 }
 
-Plugin::Plugin(const std::string& path) : path_(path) {
+Plugin::Plugin(const std::string& path) : path_(path), process_(getpid()) {
   // XLA logs its routine to standard error. What matters comes back as errors, and a user's own setting stays.
   setenv("TF_CPP_MIN_LOG_LEVEL", "3", 0);
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
@@ -78,6 +79,14 @@ void Plugin::await(const Handle<PJRT_Event>& event) const { call(&PJRT_Api::PJRT
 
 std::string Plugin::api_version() const {
   return sprint("{}.{}", api_->pjrt_api_version.major_version, api_->pjrt_api_version.minor_version);
+}
+
+void Plugin::require_same_process() const {
+  if (process_ == getpid()) return;
+  fail<DeviceError>(
+      "This process was forked from one that had opened the plugin '{}', whose threads and devices don't survive a "
+      "fork. Start it with multiprocessing's method 'spawn', or fork before the device is opened.",
+      path_);
 }
 
 void Plugin::check(PJRT_Error* error) const {

@@ -52,6 +52,7 @@ class Plugin {
   /// Calls an entry of the API, and returns the arguments with their results filled in.
   template <class Args>
   Args call(PJRT_Error* (*PJRT_Api::*entry)(Args*), const std::type_identity_t<Args>& args) const {
+    require_same_process();
     Padded<Args> padded(args);
     check(api_->*entry ? (api_->*entry)(&padded.fields) : missing_entry());
     return padded.fields;
@@ -72,10 +73,12 @@ class Plugin {
 
  private:
   explicit Plugin(const std::string& path);
+  void require_same_process() const;
   void check(PJRT_Error* error) const;
   [[noreturn]] static PJRT_Error* missing_entry();
 
   std::string path_;
+  int process_;
   const PJRT_Api* api_ = nullptr;
 };
 
