@@ -11,7 +11,8 @@ namespace {
 
 constexpr const char* kDataHelp =
     "A data FILE is .npy, .npz, IDX, CSV or TSV, plain or gzipped. Choose within it after a colon:\n"
-    "  data.npz:x_train   table.csv:age,height   table.csv:p1..p784   table.csv:-id,-label";
+    "  data.npz:x_train   table.csv:age,height   table.csv:p1..p784   table.csv:-id,-label\n"
+    "For several inputs or outputs, say which a file is for: --x rooms=a.npy area=b.npy";
 
 /// Accepts the numbers from `low` to `high`. `expected` says so in the error.
 CLI::Validator number(double low, double high, const std::string& expected, bool whole = false) {
@@ -88,7 +89,8 @@ class Parser {
     added.add_option("MODEL", options_.model, "A .keras or .h5 file, from Keras 2 or 3 or from tahr; or a BERT folder")
         ->required()
         ->type_name("");
-    added.add_option("--head", options_.head, "For a BERT folder: classification, regression or masked_words")
+    added
+        .add_option("--head", options_.head, "For a BERT folder: classification, regression, masked_words or sequence")
         ->type_name("NAME");
     added.add_option("--classes", options_.classes, "The outputs of that head")
         ->transform(count(1, INT32_MAX))
@@ -100,12 +102,30 @@ class Parser {
     return sprint("{}{}Example:\n  tahr {}", reads_data ? kDataHelp : "", reads_data ? "\n\n" : "", call);
   }
 
+  void add_table_options(CLI::App& command) {
+    TableOptions& table = options_.table;
+    const auto add_choice = [&](const std::string& name, std::optional<bool>& value, const char* yes, const char* no) {
+      CLI::Option* positive = command.add_flag_callback("--" + name, [&value] { value = true; }, yes)->group("TABLES");
+      command.add_flag_callback("--no-" + name, [&value] { value = false; }, no)->group("TABLES")->excludes(positive);
+    };
+    add_choice("header", table.header, "A table's first line holds the names of its columns", "It is a row of data");
+    command
+        .add_option("--separator", table.separator, "What is between cells: a sign such as ';', or tab, space or none")
+        ->type_name("SIGN")
+        ->group("TABLES");
+    command.add_option("--decimal", table.decimal, "The decimal mark: point or comma, or the sign itself")
+        ->type_name("MARK")
+        ->group("TABLES");
+    add_choice("quotes", table.quotes, "Quotes enclose cells", "They are plain text");
+  }
+
   CLI::Option* add_inputs(CLI::App& command) {
-    return command.add_option("--x", options_.x, "The data for each input, in the model's order")->type_name("FILE");
+    add_table_options(command);
+    return command.add_option("--x", options_.x, "The data for each input")->type_name("FILE");
   }
 
   void add_targets(CLI::App& command) {
-    command.add_option("--y", options_.y, "The targets for each output, in the model's order")->type_name("FILE");
+    command.add_option("--y", options_.y, "The targets for each output")->type_name("FILE");
   }
 
   void add_batch_size(CLI::App& command, const char* help = "Rows in a step, over all devices (default: 32)") {
@@ -127,8 +147,7 @@ class Parser {
   }
 
   void add_inputs_or_images(CLI::App& command) {
-    add_inputs(command)->required()->description(
-        "The data for each input, in the model's order, or a folder of images");
+    add_inputs(command)->required()->description("The data for each input, or a folder of images");
     command.add_option("--image-size", options_.image_size, "For a folder of images, if the model leaves it open")
         ->expected(1, 2)
         ->transform(count(1, 65535))
@@ -140,7 +159,9 @@ class Parser {
     add_targets(command);
     command.add_option("--sample-weight", options_.sample_weight, "A weight for each row")->type_name("FILE");
     add_batch_size(command);
-    command.add_option("--loss", options_.loss, "In place of the file's: one for all outputs, or one for each")
+    command
+        .add_option("--loss", options_.loss,
+                    "In place of the file's: one for all outputs, one for each, or OUTPUT=NAME")
         ->type_name("NAME")
         ->delimiter(',');
     command.add_option("--metrics", options_.metrics, "In place of the file's, as in: accuracy mae")
@@ -185,7 +206,7 @@ class Parser {
     CLI::App& predict = add_with_model("predict", run_predict, "Write a model's outputs for some data",
                                        example("predict model.keras --x images.npy --out scores.npy"));
     add_inputs_or_images(predict);
-    predict.add_option("--out", options_.out, "A .npy or .csv file for each output in order, or .txt for class names")
+    predict.add_option("--out", options_.out, "A .npy or .csv file for each output, or .txt for class names")
         ->required()
         ->type_name("FILE");
     add_batch_size(predict);

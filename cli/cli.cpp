@@ -28,9 +28,10 @@ Status print(const std::string& text, Status status) {
 }
 
 Status execute(const Words& arguments) {
-  const auto [command, options, text] = parse_arguments(arguments);
+  auto [command, options, text] = parse_arguments(arguments);
   if (!command) return print(text, kSuccess);
   parse_precision(options.precision);
+  options.table.verbose = options.quiet ? 0 : 1;
   if (!options.device.empty()) DeviceName::parse(options.device);
   if (options.seed) set_random_seed(*options.seed);
   const Result result = command(options);

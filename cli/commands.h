@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tahr/core/config.h"
+#include "tahr/data/table_options.h"
 
 namespace tahr::cli {
 
@@ -19,7 +20,10 @@ struct Options {
   Words x;
   Words y;
   Words sample_weight;
+  /// The three above have been through `in_model_order`.
+  bool is_in_model_order = false;
   Words out;
+  TableOptions table;
   std::vector<int64_t> image_size;
   bool flip = false;
 

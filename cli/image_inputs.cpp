@@ -2,10 +2,12 @@
 
 #include <filesystem>
 
+#include "cli/by_name.h"
 #include "cli/inputs.h"
 #include "tahr/core/text.h"
-#include "tahr/data/read.h"
+#include "tahr/formats/attachments.h"
 #include "tahr/nn/model_impl.h"
+#include "tahr/nn/score_kind.h"
 
 namespace tahr::cli {
 namespace {
@@ -34,8 +36,7 @@ Ints image_size(const Options& options, const Shape& input) {
 
 std::string label_mode(const Model& model) {
   if (model.output().shape().back() == 1) return "binary";
-  const PerOutput<Loss>& losses = model.compile_options().loss;
-  const std::string name = losses.empty() ? "" : lowercase(losses[0].value.to_config().dump());
+  const std::string name = lowercase(compiled_loss(model, 0).to_config().dump());
   return name.find("sparse") != std::string::npos || name.find("generalized") != std::string::npos ? "int"
                                                                                                    : "categorical";
 }
@@ -44,7 +45,11 @@ std::string label_mode(const Model& model) {
 
 bool reads_images(const Options& options) {
   std::error_code ignored;
-  const bool is_folder = options.x.size() == 1 && std::filesystem::is_directory(options.x[0], ignored);
+  const auto leads_to_folder = [&](const std::string& item) {
+    return std::filesystem::is_directory(item, ignored) ||
+           (!options.is_in_model_order && std::filesystem::is_directory(split_name(item).second, ignored));
+  };
+  const bool is_folder = options.x.size() == 1 && leads_to_folder(options.x[0]);
   if (!is_folder && (options.flip || !options.image_size.empty())) {
     fail("--image-size and --flip need --x to be one folder of images.");
   }
@@ -63,7 +68,7 @@ ImageList labelled_images(const Options& options, const Model& model) {
   }
   if (!options.y.empty()) {
     ImageList images = unlabelled_images(options);
-    images.labels = read_array(options.y[0]);
+    images.labels = read_targets(options.y[0], options, model);
     return images;
   }
   ImageList images = list_image_folder(options.x[0], {.label_mode = label_mode(model)});
@@ -73,7 +78,14 @@ ImageList labelled_images(const Options& options, const Model& model) {
     fail("'{}' has {}, and the model's output is {}. Expected one for each class, or the labels in --y.", options.x[0],
          count_of(images.class_names.size(), "subfolder"), output);
   }
-  return images;
+  const std::optional<LabelEncoder> stored = attached_label_encoder(model);
+  if (!stored || stored->classes() == images.class_names) return images;
+  // The model's own numbering counts, in which "2" comes before "10".
+  if (!std::ranges::is_permutation(stored->classes(), images.class_names)) {
+    fail("'{}' has the subfolders {}, and the model's classes are {}. Name the subfolders after them.", options.x[0],
+         join(images.class_names), join(stored->classes()));
+  }
+  return list_image_folder(options.x[0], {.label_mode = label_mode(model), .class_names = stored->classes()});
 }
 
 ImageBatches image_batches(ImageList images, const Options& options, const Model& model, bool for_training) {

@@ -9,7 +9,7 @@ namespace tahr::cli {
 /// Whether --x is a folder of images.
 bool reads_images(const Options& options);
 
-/// Its images, sorted by path.
+/// Its images, in Keras's order.
 ImageList unlabelled_images(const Options& options);
 
 /// With the labels of --y, or else those of the subfolders in the form that the model's loss takes.

@@ -1,14 +1,14 @@
 #include "cli/inputs.h"
 
-#include <cstdio>
 #include <filesystem>
 
-#include "tahr/core/display.h"
-#include "tahr/core/job.h"
+#include "cli/by_name.h"
 #include "tahr/core/text.h"
+#include "tahr/data/idx.h"
+#include "tahr/data/npy.h"
 #include "tahr/data/read.h"
 #include "tahr/data/table.h"
-#include "tahr/data/table_layout.h"
+#include "tahr/data/table_dialect.h"
 #include "tahr/data/zip.h"
 #include "tahr/formats/attachments.h"
 #include "tahr/formats/saving.h"
@@ -33,46 +33,57 @@ Array unflattened(const Array& data, const Shape& wanted) {
   return fits ? data.reshape(wanted.with(0, data.shape()[0])) : data;
 }
 
-/// A model knows its inputs by position alone, so only the user can tell that a file's columns are in another order.
-void say_columns(const std::string& source, int64_t rows, Words columns) {
-  constexpr size_t kMostShown = 24;
-  const std::string count = count_of(columns.size(), "column");
-  if (columns.size() > kMostShown) {
-    columns.erase(columns.begin() + kMostShown - 2, columns.end() - 2);
-    columns[kMostShown - 2] = "...";
-  }
-  const std::string line =
-      sprint("Read {} and {} of {}: {}", count_of(rows, "row"), count, split_source(source).path, join(columns));
-  if (job::rank() == 0) std::fputs((printable(line) + "\n").c_str(), stderr);
-}
-
-using Encoder = std::function<Array(const Texts& cells)>;
-
-/// The cells, if the source is one column of a table.
-std::optional<Texts> single_column(const std::string& source) {
+/// The table, if the source is one of its columns, or a table with no more than one.
+std::optional<std::pair<Table, std::string>> single_column(const std::string& source, const TableOptions& options) {
   const auto [path, selection] = split_source(source);
-  if (selection.empty()) return {};
+  std::error_code ignored;
+  // A pipe can be read only once.
+  if (selection.empty() && !std::filesystem::is_regular_file(path, ignored)) return {};
   const FileBytes file = FileBytes::open(path).gunzipped();
-  if (is_zip(file) || !is_text(file)) return {};
-  const Table table(file);
-  if (std::ranges::count(table.column_names(), lowercase(selection), lowercase) == 0) return {};
-  return table.text(selection);
+  if (is_zip(file) || is_npy(file) || is_idx(file) || !is_text(file)) return {};
+  const Table table(file, options);
+  if (selection.empty() ? table.column_names().size() > 1 : !table.find(selection)) return {};
+  return std::pair(table, selection.empty() ? "#1" : selection);
 }
 
-/// With `encode`, a single column is text.
-Arrays read_all(const Words& sources, const Tensors& wanted, bool quiet, const Encoder& encode = {}) {
-  Arrays arrays;
-  for (const std::string& source : sources) {
-    if (const auto cells = encode && sources.size() == 1 ? single_column(source) : std::nullopt) {
-      if (cells->empty()) fail("'{}' has no rows.", source);
-      return {encode(*cells)};
-    }
-    const auto [data, columns] = read_array_with_columns(source);
-    if (data.rank() == 0 || data.size() == 0) fail("'{}' has the shape {}, and so no rows.", source, data.shape());
-    if (!columns.empty() && !quiet) say_columns(source, data.shape()[0], columns);
-    arrays.push_back(wanted.size() == sources.size() ? unflattened(data, wanted[arrays.size()].shape()) : data);
+Array read_rows(const std::string& source, const Options& options) {
+  const Array data = read_array(source, options.table);
+  if (data.rank() == 0 || data.size() == 0) fail("'{}' has the shape {}, and so no rows.", source, data.shape());
+  return data;
+}
+
+Array read_input(const std::string& source, const Options& options, const Model& model) {
+  const bool may_be_text = options.x.size() == 1 && !split_source(source).selection.empty();
+  if (const auto vectorizer = may_be_text ? attached_text_vectorization(model) : std::nullopt) {
+    if (const auto column = single_column(source, options.table))
+      return (*vectorizer)(column->first.text(column->second));
   }
-  return arrays;
+  return read_rows(source, options);
+}
+
+void unflatten_all(Arrays& arrays, const Tensors& wanted) {
+  if (arrays.size() != wanted.size()) return;
+  for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = unflattened(arrays[i], wanted[i].shape());
+}
+
+Model open_any(const Options& options, bool compile, bool may_be_untrained) {
+  if (!is_bert_folder(options.model)) {
+    if (options.head != "none" || options.classes)
+      fail("--head and --classes are for a BERT folder, and '{}' isn't one.", options.model);
+    return load_model(options.model, {.compile = compile});
+  }
+  const Bert model = load_bert(options.model, {.head = options.head, .classes = options.classes});
+  if (!may_be_untrained && !model.fresh_layers.empty()) {
+    fail("'{}' has no weights for {}. Train them with `tahr fit` first.", options.model, join(model.fresh_layers));
+  }
+  if (!compile || options.head == "none" || options.head == "sequence") return model;
+  const Adam optimizer(kBertLearningRate);
+  if (options.head == "regression") {
+    model.compile({.optimizer = optimizer, .loss = "mse"});
+  } else {
+    model.compile({.optimizer = optimizer, .loss = "sparse_categorical_crossentropy", .metrics = {"accuracy"}});
+  }
+  return model;
 }
 
 }  // namespace
@@ -87,48 +98,59 @@ Strategy chosen_strategy(const Options& options) {
   return Strategy(device.backend(), parse_precision(options.precision));
 }
 
-Model open_model(const Options& options, bool compile) {
-  if (!is_bert_folder(options.model)) {
-    if (options.head != "none" || options.classes)
-      fail("--head and --classes are for a BERT folder, and '{}' isn't one.", options.model);
-    return load_model(options.model, {.compile = compile});
+Model open_model(const Options& options, bool compile) { return open_any(options, compile, true); }
+
+Model open_trained_model(const Options& options, bool compile) { return open_any(options, compile, false); }
+
+void require_not_read(const Options& options, std::string_view option, const std::string& path) {
+  for (const std::string& item : BatchOf<std::string>{options.x, options.y, options.sample_weight}.flatten()) {
+    for (const std::string& source : {item, split_name(item).second}) {
+      if (source.empty() || resolved_path(split_source(source).path) != resolved_path(path)) continue;
+      fail("{} would replace '{}', which this call already uses. Choose another name.", option, path);
+    }
   }
-  const Model model = load_bert(options.model, {.head = options.head, .classes = options.classes});
-  if (!compile || options.head == "none") return model;
-  const Adam optimizer(kBertLearningRate);
-  if (options.head == "regression") {
-    model.compile({.optimizer = optimizer, .loss = "mse"});
-  } else {
-    model.compile({.optimizer = optimizer, .loss = "sparse_categorical_crossentropy", .metrics = {"accuracy"}});
-  }
-  return model;
 }
 
-Batch read_data(const Options& options, const Model& model) {
-  const bool described = model.impl().graph() != nullptr;
-  if (described) require_one_each("--x", options.x, "input", model.input_names());
-  Encoder vectorize;
-  Encoder encode_labels;
-  if (const auto vectorizer = attached_text_vectorization(model)) vectorize = *vectorizer;
-  if (const auto labels = attached_label_encoder(model))
-    encode_labels = std::bind_front(&LabelEncoder::encode, *labels);
-  const Batch data{read_all(options.x, described ? model.inputs() : Tensors(), options.quiet, vectorize),
-                   read_all(options.y, described ? model.outputs() : Tensors(), options.quiet, encode_labels),
-                   read_all(options.sample_weight, {}, options.quiet)};
+Array read_targets(const std::string& source, const Options& options, const Model& model) {
+  const std::optional<LabelEncoder> labels = attached_label_encoder(model);
+  if (!labels) return read_rows(source, options);
+  TableOptions quietly = options.table;
+  quietly.verbose = 0;
+  // Of one output, a chosen column always holds names. Any other single column does if each cell is one.
+  const bool is_chosen = options.y.size() == 1 && !split_source(source).selection.empty();
+  if (!is_chosen) {
+    const auto column = single_column(source, quietly);
+    const auto is_class = [&](const std::string& cell) { return std::ranges::count(labels->classes(), cell) > 0; };
+    if (!column || !std::ranges::all_of(column->first.text(column->second), is_class))
+      return read_rows(source, options);
+  }
+  const auto column = single_column(source, options.table);
+  return column ? labels->encode(column->first.text(column->second)) : read_rows(source, options);
+}
+
+Batch read_data(const Options& given, const Model& model) {
+  const Options options = in_model_order(given, model);
+  Batch data;
+  for (const std::string& source : options.x) data.x.push_back(read_input(source, options, model));
+  for (const std::string& source : options.y) data.y.push_back(read_targets(source, options, model));
+  for (const std::string& source : options.sample_weight) {
+    data.sample_weight.push_back(source.empty() ? Array::full({data.x[0].shape()[0]}, 1) : read_rows(source, options));
+  }
+  if (model.impl().graph()) {
+    unflatten_all(data.x, model.inputs());
+    unflatten_all(data.y, model.outputs());
+  }
   const Words sources = BatchOf<std::string>{options.x, options.y, options.sample_weight}.flatten();
   const Arrays arrays = data.flatten();
   for (size_t i = 1; i < arrays.size(); ++i) {
     if (arrays[i].shape()[0] == arrays[0].shape()[0]) continue;
-    fail("'{}' has {}, and '{}' has {}. Every file needs the same number.", sources[0],
-         count_of(arrays[0].shape()[0], "row"), sources[i], arrays[i].shape()[0]);
+    fail("'{}' has {}, and '{}' has {}. Every file needs the same number.{}", sources[0],
+         count_of(arrays[0].shape()[0], "row"), sources[i], arrays[i].shape()[0],
+         std::abs(arrays[i].shape()[0] - arrays[0].shape()[0]) == 1
+             ? " If one is a table, see --header and --no-header."
+             : "");
   }
   return data;
-}
-
-void require_one_each(std::string_view option, const Words& files, std::string_view noun, const Words& names) {
-  if (files.size() == names.size()) return;
-  fail("The model has {} ({}), and {} names {}. Give one for each, in that order.", count_of(names.size(), noun),
-       join(names), option, count_of(files.size(), "file"));
 }
 
 int64_t batch_size_for(const Options& options, const Model& model) {

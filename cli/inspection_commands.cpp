@@ -25,6 +25,7 @@ Result run_check(const Options& options) {
     if (!options.dot.ends_with(".dot") && !options.dot.ends_with(".gv")) {
       fail("--dot writes Graphviz's text, so end the name '{}' with .dot or .gv.", options.dot);
     }
+    require_not_read(options, "--dot", options.dot);
     require_writable(options.dot);
   }
   const std::string device = options.device.empty() ? environment("TAHR_DEVICE") : options.device;

@@ -1,17 +1,21 @@
 // summary, convert, predict, evaluate and fit.
 
 #include <cmath>
+#include <filesystem>
 
 #include "cli/backup.h"
+#include "cli/by_name.h"
 #include "cli/image_inputs.h"
 #include "cli/inputs.h"
 #include "tahr/core/atomic_file.h"
+#include "tahr/core/display.h"
 #include "tahr/core/text.h"
 #include "tahr/data/npy.h"
-#include "tahr/data/read.h"
 #include "tahr/data/table.h"
 #include "tahr/formats/attachments.h"
 #include "tahr/formats/saving.h"
+#include "tahr/nn/model_impl.h"
+#include "tahr/nn/score_kind.h"
 #include "tahr/nn/summary.h"
 #include "tahr/train/curves.h"
 #include "tahr/train/fit.h"
@@ -24,8 +28,25 @@ int verbosity(const Options& options) { return options.quiet ? 0 : 1; }
 
 bool has_ending(const std::string& path, std::string_view ending) { return lowercase(path).ends_with(ending); }
 
-void require_saveable(const std::string& path) {
-  path.ends_with(".weights.h5") ? require_writable(path) : require_model_path(path);
+void require_saveable(const Options& options, const std::string& path) {
+  require_not_read(options, "--out", path);
+  if (!path.ends_with(".weights.h5")) return require_model_path(path);
+  require_writable(path);
+  if (resolved_path(path) == resolved_path(options.model)) {
+    fail("'{}' holds a whole model, and a file of that name would get its weights alone. Choose another name.", path);
+  }
+}
+
+/// The name of the first layer with a weight that holds NaN or an infinity.
+std::optional<std::string> first_bad_layer(const Model& model) {
+  for (const Layer& layer : model.flatten()) {
+    for (const Variable& weight : layer.impl().own_weights()) {
+      const Array values = weight.array().astype(DType::Float32);
+      if (std::ranges::all_of(values.values<float>(), [](float value) { return std::isfinite(value); })) continue;
+      return layer.name();
+    }
+  }
+  return std::nullopt;
 }
 
 void save(const Model& model, const std::string& path) {
@@ -39,10 +60,8 @@ void require_prediction_paths(const Options& options) {
     if (!has_ending(path, ".npy") && !has_ending(path, ".csv") && !has_ending(path, ".txt")) {
       fail("Can't tell which format to write '{}' in. End its name with .npy or .csv, or .txt for class names.", path);
     }
-    const auto is_read = [&](const std::string& source) {
-      return resolved_path(split_source(source).path) == resolved_path(path);
-    };
-    if (std::ranges::any_of(options.x, is_read) || std::ranges::count(taken, resolved_path(path)) > 0) {
+    require_not_read(options, "--out", path);
+    if (resolved_path(path) == resolved_path(options.model) || std::ranges::count(taken, resolved_path(path)) > 0) {
       fail("--out would replace '{}', which this call already uses. Choose another name.", path);
     }
     taken.push_back(resolved_path(path));
@@ -63,6 +82,26 @@ Optimizer at_rate(const Optimizer& original, double rate) {
   return changed;
 }
 
+/// Losses that are given by name replace the file's for those outputs alone.
+PerOutput<Loss> chosen_losses(const Options& options, const Model& model) {
+  PerOutput<Loss> losses;
+  for (const std::string& item : options.loss) {
+    const auto [output, name] = split_name(item);
+    if (!output.empty() && std::ranges::count(losses, output, &ForOutput<Loss>::output) > 0) {
+      fail("--loss names the output '{}' twice.", output);
+    }
+    losses.emplace_back(output, Loss(name));
+  }
+  if (std::ranges::count(losses, "", &ForOutput<Loss>::output) > 0) return losses;
+  const Words names = model.output_names();
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Loss stored = compiled_loss(model, i);
+    if (stored.defined() && std::ranges::count(losses, names[i], &ForOutput<Loss>::output) == 0)
+      losses.emplace_back(names[i], stored);
+  }
+  return losses;
+}
+
 /// Compiles the model again if an option overrides what its file holds.
 void apply_overrides(const Options& options, const Model& model) {
   const bool overrides = !options.optimizer.empty() || options.learning_rate || !options.loss.empty() ||
@@ -75,9 +114,13 @@ void apply_overrides(const Options& options, const Model& model) {
   if (!options.optimizer.empty()) compile.optimizer = options.optimizer;
   if (!compile.optimizer.defined()) compile.optimizer = CompileOptions().optimizer;
   if (options.learning_rate) compile.optimizer = at_rate(compile.optimizer, *options.learning_rate);
-  if (!options.loss.empty()) compile.loss.assign(options.loss.begin(), options.loss.end());
+  if (!options.loss.empty()) compile.loss = chosen_losses(options, model);
   if (!options.metrics.empty()) {
-    compile.metrics.assign(options.metrics.begin(), options.metrics.end());
+    compile.metrics.clear();
+    for (const std::string& item : options.metrics) {
+      const auto [output, name] = split_name(item);
+      compile.metrics.emplace_back(output, Metric(name));
+    }
     compile.weighted_metrics.clear();
   }
   compile.steps_per_execution = options.steps_per_execution.value_or(compile.steps_per_execution);
@@ -129,6 +172,25 @@ History fit_on_files(const Options& options, const Model& model, FitOptions fit)
   return model.fit(data.x, data.y, fit);
 }
 
+/// The inputs or the outputs, in the order that files go by.
+void list_ends(Result& result, const char* key, const Words& names, const Tensors& ends) {
+  result.json.set(lowercase(key), Config::list_of(names));
+  if (names.size() < 2) return;
+  Words parts;
+  for (size_t i = 0; i < names.size(); ++i) parts.push_back(sprint("{} {}", printable(names[i]), ends[i].shape()));
+  result.text += sprint("{}, in order: {}\n", key, join(parts));
+}
+
+/// A line for each row.
+void write_class_names(const std::string& path, const Words& names) {
+  const auto spans_lines = [](const std::string& name) { return name.find_first_of("\r\n") != std::string::npos; };
+  if (const auto found = std::ranges::find_if(names, spans_lines); found != names.end()) {
+    fail("The class name '{}' has a line break, so it can't be a line of '{}'. Write the scores to a .csv file.",
+         printable(*found), path);
+  }
+  write_file(path, join(names, "\n") + "\n");
+}
+
 Result scores_result(const Scores& scores) {
   Result result{.json = Config::dict()};
   for (const auto& [name, value] : scores) {
@@ -142,38 +204,56 @@ Result scores_result(const Scores& scores) {
 
 Result run_summary(const Options& options) {
   const auto on_host = Strategy("cpu").scope();
-  const ModelSummary summary = summarize(open_model(options));
-  return {summary.str(), summary.to_config()};
+  const Model model = open_model(options);
+  const ModelSummary summary = summarize(model);
+  Result result{.json = summary.to_config()};
+  if (model.impl().graph()) {
+    list_ends(result, "Inputs", model.input_names(), model.inputs());
+    list_ends(result, "Outputs", model.output_names(), model.outputs());
+  }
+  result.text += summary.str();
+  return result;
 }
 
 Result run_convert(const Options& options) {
   const auto on_host = Strategy("cpu").scope();
   const std::string& out = options.out.front();
-  require_saveable(out);
-  save(open_model(options), out);
+  require_saveable(options, out);
+  const Model model = open_model(options);
+  std::error_code ignored;
+  if (const auto layer = std::filesystem::exists(out, ignored) ? first_bad_layer(model) : std::nullopt) {
+    fail("The weights of '{}' in '{}' aren't finite, so they won't replace '{}'. Choose a new name.", *layer,
+         options.model, out);
+  }
+  save(model, out);
   return {sprint("Wrote {}\n", out), Config::dict({{"out", out}})};
 }
 
-Result run_predict(const Options& options) {
+Result run_predict(const Options& given) {
+  const auto scope = chosen_strategy(given).scope();
+  // The loss tells whether the scores are logits.
+  const bool writes_names =
+      std::ranges::any_of(given.out, [](const std::string& path) { return has_ending(path, ".txt"); });
+  const Model model = open_trained_model(given, writes_names);
+  Options options = in_model_order(given, model);
+  // A model without an input shape knows its outputs only once it has seen the data.
+  std::unique_ptr<BatchSource> batches = model.built() ? nullptr : prediction_batches(options, model);
+  options.out = outputs_in_model_order(options, model);
   require_prediction_paths(options);
-  const auto scope = chosen_strategy(options).scope();
-  const Model model = open_model(options, false);
-  const std::unique_ptr<BatchSource> batches = prediction_batches(options, model);
   const Words names = model.output_names();
-  require_one_each("--out", options.out, "output", names);
-  const std::optional<LabelEncoder> labels = attached_label_encoder(model);
   for (const std::string& path : options.out) {
-    if (labels || !has_ending(path, ".txt")) continue;
+    if (!has_ending(path, ".txt") || attached_label_encoder(model)) continue;
     fail("'{}' holds no class names to write to '{}'. End that name with .npy or .csv.", options.model, path);
   }
+  if (!batches) batches = prediction_batches(options, model);
   const Arrays outputs = model.predict_all(*batches, {.verbose = verbosity(options)});
 
   Result result;
   Config written = Config::list();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& path = options.out[i];
-    if (labels && has_ending(path, ".txt")) {
-      write_file(path, join(labels->decode(outputs[i]), "\n") + "\n");
+    if (has_ending(path, ".txt")) {
+      write_class_names(path, attached_label_encoder(model, names[i]).value().decode(outputs[i]));
     } else {
       has_ending(path, ".csv") ? write_csv(path, outputs[i]) : write_npy(path, outputs[i]);
     }
@@ -185,16 +265,17 @@ Result run_predict(const Options& options) {
   }
   result.json = Config::dict({{"outputs", written}});
   if (const auto* images = dynamic_cast<const ImageBatches*>(batches.get())) {
-    result.text += "The rows are in the order of the images' paths, which --json lists.\n";
+    result.text += "The rows follow the images, folder by folder and by name. --json lists them.\n";
     result.json.set("files", Config::list_of(images->images().paths));
   }
   return result;
 }
 
-Result run_evaluate(const Options& options) {
-  const auto scope = chosen_strategy(options).scope();
-  const Model model = open_model(options);
-  apply_overrides(options, model);
+Result run_evaluate(const Options& given) {
+  const auto scope = chosen_strategy(given).scope();
+  const Model model = open_trained_model(given);
+  apply_overrides(given, model);
+  const Options options = in_model_order(given, model);
   if (reads_images(options)) {
     const ImageBatches batches = image_batches(labelled_images(options, model), options, model);
     return scores_result(model.evaluate(batches, {.verbose = verbosity(options)}));
@@ -210,9 +291,10 @@ Result run_fit(const Options& options) {
   const std::string& out = options.out.front();
   std::optional<FitBackup> backup;
   if (!options.backup.empty()) backup.emplace(options);
-  require_saveable(out);
+  require_saveable(options, out);
   if (!options.plot.empty()) {
     if (!has_ending(options.plot, ".svg")) fail("--plot draws SVG. End the name '{}' with .svg.", options.plot);
+    require_not_read(options, "--plot", options.plot);
     require_writable(options.plot);
   }
   const auto scope = chosen_strategy(options).scope();
@@ -223,8 +305,15 @@ Result run_fit(const Options& options) {
   FitOptions fit{.epochs = options.epochs, .callbacks = {guard}, .verbose = verbosity(options)};
   if (!options.log_dir.empty()) fit.callbacks.push_back(log_callback(options));
   if (backup) fit.callbacks.push_back(backup->callback());
-  const History history =
-      reads_images(options) ? fit_on_images(options, model, fit) : fit_on_files(options, model, fit);
+  const Options data = in_model_order(options, model);
+  const History history = reads_images(data) ? fit_on_images(data, model, fit) : fit_on_files(data, model, fit);
+  // The last step's loss comes before its update.
+  if (const std::optional<std::string> layer = first_bad_layer(model)) {
+    fail<Error>(
+        "Training left weights of '{}' that aren't finite, so the model wasn't saved. Look for NaN in the data, or "
+        "lower the learning rate.",
+        *layer);
+  }
   save(model, out);
   if (!options.plot.empty()) write_file(options.plot, learning_curves_svg(history));
   if (backup) backup->remove();

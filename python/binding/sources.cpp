@@ -1,7 +1,9 @@
 // Sources of batches that C++ carries out.
 
 #include "python/binding/binding.h"
+#include "python/binding/table_options.h"
 #include "tahr/data/buckets.h"
+#include "tahr/data/dataset.h"
 #include "tahr/data/images/decode.h"
 #include "tahr/data/images/image_batches.h"
 
@@ -33,6 +35,7 @@ ImageList list_table(Text path, Text path_column, Text label_column, const nb::o
   given.read("label_separator", options.label_separator);
   given.read("label_mode", options.label_mode);
   given.read("class_names", options.class_names);
+  given.read("table", options.table);
   return list_image_table(path, path_column, label_column, options);
 }
 
@@ -50,6 +53,9 @@ Handle image_batches(const ImageList& images, const nb::object& keywords) {
   given.read("vertical_flip", options.vertical_flip);
   given.read("shuffle", options.shuffle);
   given.read("workers", options.workers);
+  std::optional<int64_t> seed;
+  given.read("seed", seed);
+  if (seed) options.seed = static_cast<uint32_t>(*seed);
   return handle_to<Batches>(std::make_shared<ImageBatches>(images, options));
 }
 
@@ -68,19 +74,22 @@ const Binding sources_binding([](nb::module_& core) {
   Functions sources(core, "sources");
   sources.def("read_image", read_image);
   sources.def("list_folder",
-              [](Text folder, const std::optional<std::string>& mode, const std::vector<std::string>& names) {
-                return list_image_folder(folder, {mode, names});
-              });
+              [](Text folder, const std::optional<std::string>& mode, const std::vector<std::string>& names,
+                 bool follow_links) { return list_image_folder(folder, {mode, names, follow_links}); });
   sources.def("list_table", list_table);
-  sources.def("split", [](const ImageList& images, double share, int64_t seed) {
-    const auto [training, validation] = images.split(share, static_cast<uint32_t>(seed));
+  sources.def("split", [](const ImageList& images, double share) {
+    const auto [training, validation] = images.split(share);
     return std::vector{training, validation};
   });
   sources.def("images", image_batches);
   sources.def("buckets", bucketed_batches);
   sources.def("count", [](const Batches& batches) { return batches->batch_count(); });
-  sources.def_without_gil("batch", [](const Batches& batches, int64_t pass, int64_t index) {
-    return batches->open({.index = pass, .first_batch = index})();
+  sources.def("as_dataset", [](const Batches& batches) { return Handle{Dataset::from_source(batches)}; });
+  sources.def("endless", [](const Batches& batches) {
+    return handle_to<Batches>(std::make_shared<Dataset>(Dataset::from_source(batches).repeat()));
+  });
+  sources.def("shuffle_once", [](const Handle& dataset, int64_t buffer_size, int64_t seed) {
+    return Handle{std::any_cast<Dataset>(dataset.value).shuffle_once(buffer_size, static_cast<uint32_t>(seed))};
   });
 });
 

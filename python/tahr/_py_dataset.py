@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tahr import _core
-from tahr._bound import Array
 
-type _Batch = tuple[list[Array], list[Array], list[Array]]
-type _Convert = Callable[[Any], _Batch]
+# The lists of x, y and the weights, and whatever else `convert` adds.
+type _Batch = tuple[Any, ...]
+type _Convert = Callable[[Any], Any]
 
 
 class PyDataset:
@@ -57,8 +57,7 @@ def _is_indexed(source: Any) -> bool:
 
 def _copied(batch: _Batch) -> _Batch:
     """A source may fill the same buffer again while a step still reads it."""
-    x, y, weights = ([array.copy() for array in part] for part in batch)
-    return x, y, weights
+    return (*([array.copy() for array in part] for part in batch[:3]), *batch[3:])
 
 
 class _IteratedSource:

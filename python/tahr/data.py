@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from tahr import _core, _tree
 from tahr._bound import Array, as_array, wrong_type
 from tahr._core import Handle
@@ -17,14 +15,14 @@ class _Structure:
 
     template: Any = None
 
-    def flatten(self, element: Any, convert: Callable[[Any], Array] = as_array) -> _Flat:
+    def flatten(self, element: Any) -> _Flat:
         leaves, template = _tree.split(element, lambda node: not isinstance(node, tuple | Mapping | None))
         if not leaves:
             raise wrong_type("an array, or tuples and dictionaries of them, as a dataset's element", element)
         if self.template is not None and template != self.template:
             raise ValueError(f"A dataset's elements must nest alike, and got {self.template} and then {template}.")
         self.template = template
-        return [convert(leaf) for leaf in leaves], [], []
+        return [as_array(leaf) for leaf in leaves], [], []
 
     def nest(self, flat: _Flat) -> Any:
         return _tree.join(self.template, flat[0])
@@ -32,11 +30,6 @@ class _Structure:
     def apply(self, function: Callable[..., Any], flat: _Flat) -> Any:
         element = self.nest(flat)
         return function(*element) if type(element) is tuple else function(element)
-
-
-def _copied(value: Any) -> Array:
-    """A function may fill the same buffer again while the element waits in a shuffle or a batch."""
-    return np.array(as_array(value))
 
 
 class Dataset:
@@ -64,24 +57,26 @@ class Dataset:
         structure = _Structure()
 
         def start() -> Callable[[], _Flat | None]:
-            elements = (structure.flatten(element, _copied) for element in generator())
+            elements = (structure.flatten(element) for element in generator())
             return lambda: next(elements, None)
 
         return Dataset(_core.dataset.from_generator(start), structure)
 
     def map(self, function: Callable[..., Any]) -> "Dataset":
-        """Runs a function of NumPy arrays on each element. The items of a tuple are its arguments."""
+        """Runs a function of NumPy arrays on a copy of each element. The items of a tuple are its arguments."""
         before, after = self._structure, _Structure()
-        changed = _core.dataset.map(self._handle, lambda flat: after.flatten(before.apply(function, flat), _copied))
+        changed = _core.dataset.map(self._handle, lambda flat: after.flatten(before.apply(function, flat)))
         return Dataset(changed, after)
 
     def filter(self, predicate: Callable[..., Any]) -> "Dataset":
         structure = self._structure
         return self._then(_core.dataset.filter, lambda flat: bool(structure.apply(predicate, flat)))
 
-    def shuffle(self, buffer_size: int, seed: int | None = None) -> "Dataset":
-        """Draws each element from the next `buffer_size`, in a new order for each pass."""
-        return self._then(_core.dataset.shuffle, buffer_size, seed)
+    def shuffle(self, buffer_size: int, seed: int | None = None, reshuffle_each_iteration: bool = True) -> "Dataset":
+        """Draws each element from the next `buffer_size`. `predict` leaves out a shuffle that differs on each pass."""
+        if reshuffle_each_iteration:
+            return self._then(_core.dataset.shuffle, buffer_size, seed)
+        return self._then(_core.sources.shuffle_once, buffer_size, seed or 0)
 
     def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
         """Stacks elements, which must have equal shapes. The last batch may be short."""
@@ -105,7 +100,8 @@ class Dataset:
         self._passes += 1
         reader = _core.dataset.open(self._handle, self._passes - 1, _core.dataset.next_seed())
         while (flat := _core.dataset.read(reader)) is not None:
-            yield self._structure.nest(flat)
+            # A row is a part of the caller's array.
+            yield self._structure.nest(([array.copy() for array in flat[0]], [], []))
 
     def __len__(self) -> int:
         size = _core.dataset.size(self._handle)
@@ -119,7 +115,7 @@ class Dataset:
     def _then(self, stage: Callable[..., Handle], *arguments: Any) -> "Dataset":
         return Dataset(stage(self._handle, *arguments), self._structure)
 
-    def _as_batches(self, to_batch: Callable[[Any], _Flat]) -> Handle:
+    def _as_batches(self, to_batch: Callable[[Any], Any]) -> Handle:
         """The C++ dataset, with each element sorted into x, y and weights."""
         structure = self._structure
         return _core.dataset.map(self._handle, lambda flat: to_batch(structure.nest(flat)))

@@ -3,11 +3,12 @@
 import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from tahr import _core
 from tahr._bound import Array, wrong_type
 from tahr._core import Handle
+from tahr._tables import TableOptions, checked
 
 if TYPE_CHECKING:
     from tahr.models import Model
@@ -35,6 +36,11 @@ class TextVectorization:
 
     _handle: Handle
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        for method in {"call", "build", "tokenize", "update_state", "finalize_state"} & vars(cls).keys():
+            raise TypeError(f"{cls.__name__}.{method} would never be called. Change the texts before they are given.")
+
     def __init__(
         self,
         max_tokens: int | None = None,
@@ -46,8 +52,18 @@ class TextVectorization:
         pad_to_max_tokens: bool = False,
         vocabulary: Sequence[str] | None = None,
         idf_weights: Sequence[float] | None = None,
+        sparse: bool = False,
+        ragged: bool = False,
+        encoding: str = "utf-8",
         name: str | None = None,
     ) -> None:
+        for option, is_unusual in (
+            ("sparse", sparse),
+            ("ragged", ragged),
+            ("encoding", encoding.lower() not in ("utf-8", "utf8")),
+        ):
+            if is_unusual:
+                raise ValueError(f"TextVectorization reads UTF-8 and gives dense arrays. Leave out '{option}'.")
         if callable(standardize) or callable(split):
             raise TypeError("A function can't be saved with a model. Apply it to the texts first, and pass None here.")
         self.name = name
@@ -65,9 +81,10 @@ class TextVectorization:
             }
         )
 
-    def adapt(self, data: Iterable[str]) -> None:
-        """Learns the vocabulary: the commonest tokens first."""
-        _core.text.adapt(self, _strings(data, "text"))
+    def adapt(self, data: Iterable[str], batch_size: int | None = None, steps: int | None = None) -> None:
+        """Learns the vocabulary: the commonest tokens first. With `steps`, from that many batches of the texts."""
+        texts = _strings(data, "text")
+        _core.text.adapt(self, texts if steps is None else texts[: steps * (batch_size or 32)])
 
     def set_vocabulary(self, vocabulary: Sequence[str], idf_weights: Sequence[float] | None = None) -> None:
         given = {"vocabulary": _strings(vocabulary, "token"), "idf_weights": idf_weights}
@@ -106,7 +123,7 @@ class LabelEncoder:
     _handle: Handle
 
     def __init__(self, labels: Iterable[str | int]) -> None:
-        self._handle = _core.text.label_encoder(_strings(labels, "label", allow_numbers=True))
+        self._handle = _core.text.label_encoder(_strings(labels, "label", allow_numbers=True), None, False)
 
     @property
     def classes(self) -> list[str]:
@@ -117,18 +134,30 @@ class LabelEncoder:
         return _core.text.encode(self, _strings(labels, "label", allow_numbers=True))
 
     def decode(self, ids_or_scores: Any) -> list[str]:
-        """The names for ids, or for what `predict` gives."""
+        """The names for ids, or for what `predict` gives. One from `attached_label_encoder` knows logits from
+        probabilities, and joins a row's several labels by "|"."""
         return list(_core.text.decode(self, ids_or_scores))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.classes,)
+        return type(self), (self.classes,), _core.text.score_kind(self)
+
+    def __setstate__(self, score_kind: Sequence[Any]) -> None:
+        self._handle = _core.text.label_encoder(self.classes, *score_kind)
 
 
 def read_labelled_text(
-    path: str | os.PathLike[str], text_column: str = "", label_column: str = "", shuffle_seed: int | None = None
+    path: str | os.PathLike[str],
+    text_column: str = "",
+    label_column: str = "",
+    shuffle_seed: int | None = None,
+    *,
+    exact_labels: bool = False,
+    **table: Unpack[TableOptions],
 ) -> tuple[list[str], list[str]]:
-    """The texts and the labels of a CSV or TSV file. A file that is sorted by label needs a `shuffle_seed`."""
-    texts, labels = _core.text.read(os.fspath(path), text_column, label_column, shuffle_seed)
+    """The texts and the labels of a CSV or TSV file. "Spam" beside "spam" is an error without `exact_labels`."""
+    texts, labels = _core.text.read(
+        os.fspath(path), text_column, label_column, shuffle_seed, exact_labels, checked(table)
+    )
     return texts, labels
 
 
@@ -144,8 +173,9 @@ def attached_text_vectorization(model: "Model") -> TextVectorization | None:
     return _holding(TextVectorization(), _core.text.attached_vectorizer(model))
 
 
-def attached_label_encoder(model: "Model") -> LabelEncoder | None:
-    return _holding(object.__new__(LabelEncoder), _core.text.attached_labels(model))
+def attached_label_encoder(model: "Model", output: str = "") -> LabelEncoder | None:
+    """It decodes by the kind of scores that the model gives, or that its `output` of that name gives."""
+    return _holding(object.__new__(LabelEncoder), _core.text.attached_labels(model, output))
 
 
 def _holding[T: (TextVectorization, LabelEncoder)](made: T, handle: Handle | None) -> T | None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from tahr import _core
 from tahr._bound import Array
-from tahr._data import PyDataset as PyDataset
 from tahr._data import unpack_x_y_sample_weight as unpack_x_y_sample_weight
+from tahr._py_dataset import PyDataset as PyDataset
 from tahr._sources import bucketed_batches as bucketed_batches
 from tahr._sources import image_dataset_from_directory as image_dataset_from_directory
 from tahr._sources import image_dataset_from_table as image_dataset_from_table
@@ -35,7 +35,10 @@ def clear_session() -> None:
 
 def to_categorical(x: Any, num_classes: int | None = None) -> Array:
     """One-hot rows for an array of labels."""
-    labels = np.asarray(x).astype(np.int64)
+    given = np.asarray(x)
+    if given.dtype.kind == "f" and not (np.isfinite(given) & (given == np.floor(given))).all():
+        raise ValueError("Expected whole numbers as labels, and got fractions or NaN.")
+    labels = given.astype(np.int64)
     if labels.ndim > 1 and labels.shape[-1] == 1:
         labels = labels[..., 0]
     count = num_classes or int(labels.max()) + 1
@@ -68,5 +71,13 @@ def pad_sequences(
     for row, sequence in zip(padded, sequences, strict=True):
         if count := min(len(sequence), length):
             kept = sequence[-count:] if truncating == "pre" else sequence[:count]
+            if np.shape(kept)[1:] != item_shape:
+                raise ValueError(
+                    f"Expected steps of the shape {item_shape} in each sequence, and got {np.shape(kept)[1:]}."
+                )
+            if padded.dtype.kind in "iu" and (np.asarray(kept, np.float64) % 1 != 0).any():
+                raise ValueError(
+                    f"The sequences hold fractions, which {padded.dtype} would cut off. Give dtype='float32'."
+                )
             row[slice(-count, None) if padding == "pre" else slice(count)] = kept
     return padded

@@ -127,11 +127,25 @@ BucketedBatches BucketedBatches::from_rows(std::vector<Batch> rows, const Bucket
 
 std::optional<int64_t> BucketedBatches::batch_count() const { return rows_->batch_count; }
 
+Config BucketedBatches::traits() const {
+  Arrays content;
+  for (const Batch& row : rows_->rows) std::ranges::copy(row.flatten(), std::back_inserter(content));
+  const BucketOptions& options = rows_->options;
+  return Config::dict(
+      {{"rows", rows_->rows.size()},
+       {"content", checksum_of(content)},
+       {"batch_size", options.batch_size},
+       {"shuffle", options.shuffle},
+       {"stages", sprint("padded {} with {} to {}", options.padding, options.value, Shape(options.lengths))}});
+}
+
 BatchSource::Reader BucketedBatches::open(const Pass& pass) const {
   std::vector<int64_t> rows = order(std::ssize(rows_->rows), pass);
   // A bucket's last rows share a batch with the next bucket's first, so only one batch in all is short.
-  if (shuffles()) std::ranges::stable_sort(rows, {}, [&](int64_t row) { return rows_->padded_length(row); });
-  return [all = rows_, rows = std::move(rows), batches = order(rows_->batch_count, {pass.index, ~pass.seed}),
+  if (shuffles() && !pass.in_order)
+    std::ranges::stable_sort(rows, {}, [&](int64_t row) { return rows_->padded_length(row); });
+  return [all = rows_, rows = std::move(rows),
+          batches = order(rows_->batch_count, {pass.index, ~pass.seed, 0, pass.in_order}),
           next = pass.first_batch]() mutable -> std::optional<Batch> {
     if (next >= std::ssize(batches)) return std::nullopt;
     const auto rest = std::span(rows).subspan(batches[next++] * all->options.batch_size);

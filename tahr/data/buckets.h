@@ -10,8 +10,8 @@ struct BucketOptions {
   int64_t batch_size = 32;
   /// The lengths that batches are padded to, rising. The default is 16, 32, 64 and so on, up to the longest sequence.
   std::vector<int64_t> lengths;
-  /// Batches sequences of like length together, in a new order on each pass. Without it, the rows keep their order, as
-  /// `predict` needs.
+  /// Batches sequences of like length together, in a new order on each pass. Without it, and in `predict`, the rows
+  /// keep their order.
   bool shuffle = true;
   /// Whether `value` goes after a sequence ("post") or before it ("pre").
   std::string padding = "post";
@@ -30,6 +30,7 @@ class BucketedBatches : public ShufflingSource {
 
   Reader open(const Pass& pass) const override;
   std::optional<int64_t> batch_count() const override;
+  Config traits() const override;
 
  private:
   struct Rows;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "tahr/data/batch.h"
 
@@ -27,13 +28,17 @@ class Dataset : public BatchSource {
   /// `start` runs at the beginning of each pass, and gives a function that yields rows or batches until it gives none.
   static Dataset from_generator(std::function<Reader()> start);
 
-  /// `change` runs on the host, off the thread that trains.
+  /// `change` runs on the host, off the thread that trains. Both functions get arrays of their own, and so can't harm
+  /// those that the dataset was made from.
   Dataset map(std::function<Batch(Batch)> change) const;
   Dataset filter(std::function<bool(const Batch&)> keep) const;
 
   /// Draws each element from the next `buffer_size`, in a new order for each pass. Without a `seed`, the order follows
-  /// from that of the run, and so from `set_random_seed`.
+  /// from that of the run, and so from `set_random_seed`. `predict` leaves this stage out.
   Dataset shuffle(int64_t buffer_size, std::optional<uint32_t> seed = {}) const;
+
+  /// The same in one order, for every pass and every run, as a split by `take` and `skip` needs.
+  Dataset shuffle_once(int64_t buffer_size, uint32_t seed = 0) const;
 
   /// Stacks elements, which must have equal shapes. The last batch may be short.
   Dataset batch(int64_t batch_size, bool drop_remainder = false) const;
@@ -50,23 +55,30 @@ class Dataset : public BatchSource {
   Reader elements(const Pass& pass) const { return start_(pass); }
   Reader elements() const { return start_({}); }
 
-  /// The same, but it refuses a dataset of single rows.
+  /// The same, but it refuses a dataset of single rows, and one that skips other elements on each pass.
   Reader open(const Pass& pass) const override;
   std::optional<int64_t> batch_count() const override { return size_; }
   bool is_endless() const override { return endless_; }
+  Config traits() const override;
 
  private:
   using Start = std::function<Reader(const Pass&)>;
 
   Dataset() = default;
 
-  /// A stage on top of this one, which has as many elements.
-  Dataset then(Start start) const;
+  /// A stage on top of this one, which has as many elements. `stage` describes it, unless it changes no element.
+  Dataset then(const std::string& stage, Start start) const;
 
   Start start_;
+  std::function<Config()> source_traits_ = [] { return Config::dict(); };
+  std::string stages_;
   std::optional<int64_t> size_;
   bool endless_ = false;
   bool holds_rows_ = false;
+  /// The elements may be parts of the caller's arrays.
+  bool borrows_ = true;
+  bool reshuffles_ = false;
+  bool skips_at_random_ = false;
   /// Keeps two shuffles of one dataset from drawing the same numbers.
   uint32_t depth_ = 0;
 };

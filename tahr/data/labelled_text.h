@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "tahr/data/table_options.h"
+
 namespace tahr {
 
 struct LabelledText {
@@ -19,9 +21,12 @@ struct LabelledTextOptions {
   /// is taken. Failing that, a table of two columns has its labels in the one with fewer distinct values.
   std::string text_column;
   std::string label_column;
+  /// Labels that differ only as "Spam", "spam" and "spam." do are classes of their own, and not a mistake.
+  bool exact_labels = false;
+  TableOptions table;
 };
 
-/// Reads a CSV or TSV file as `Table` does. A row with no label is an error.
+/// Reads a CSV or TSV file as `Table` does. A row with no label is an error. Accents come composed (NFC).
 LabelledText read_labelled_text(const std::string& path, const LabelledTextOptions& options = {});
 
 }  // namespace tahr

@@ -62,6 +62,15 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark) {
   return value && negative ? -*value : value;
 }
 
+bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
+
+std::optional<char> parse_decimal_mark(std::string_view option) {
+  if (option == "." || option == "point") return '.';
+  if (option == "," || option == "comma") return ',';
+  if (!option.empty()) fail("Expected '.' or ',' as the decimal mark, and got '{}'.", option);
+  return std::nullopt;
+}
+
 bool is_missing_value(std::string_view text) {
   constexpr std::string_view kWords[] = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "infinity"};
   if (text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'))) return true;

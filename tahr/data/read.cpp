@@ -5,7 +5,7 @@
 #include "tahr/data/idx.h"
 #include "tahr/data/npy.h"
 #include "tahr/data/table.h"
-#include "tahr/data/table_layout.h"
+#include "tahr/data/table_dialect.h"
 #include "tahr/data/zip.h"
 
 namespace tahr {
@@ -15,7 +15,7 @@ namespace {
 std::vector<std::string> listed_columns(std::string_view selection) {
   std::vector<std::string> items;
   for (Records list(selection, ','); list.next();) {
-    if (!list.fault().empty()) fail("The list of columns '{}' {}.", selection, list.fault());
+    if (!list.fault().empty()) fail("The list of columns '{}' has a quote out of place.", selection);
     for (size_t i = 0; i < list.extent(); ++i) items.push_back(list.cells()[i].unescaped());
   }
   return items;
@@ -33,20 +33,16 @@ DataSource split_source(const std::string& source) {
   return {source};
 }
 
-Array read_array(const std::string& source) { return read_array_with_columns(source).values; }
-
-ArrayWithColumns read_array_with_columns(const std::string& source) {
+Array read_array(const std::string& source, const TableOptions& table) {
   const auto [path, selection] = split_source(source);
   const FileBytes file = FileBytes::open(path).gunzipped();
-  if (is_zip(file)) return {read_npz(ZipReader(file), selection)};
+  if (is_zip(file)) return read_npz(ZipReader(file), selection);
   if (!is_npy(file) && !is_idx(file)) {
     if (!is_text(file)) file.refuse("it isn't a .npy, .npz, IDX, CSV or TSV file");
-    const Table table(file);
-    const std::vector<std::string> items = listed_columns(selection);
-    return {table.numbers(items), table.chosen_names(items)};
+    return Table(file, table).numbers(listed_columns(selection));
   }
   if (!selection.empty()) file.refuse("it holds one array, with no names to choose from. Leave out ':{}'", selection);
-  return {is_npy(file) ? read_npy(file) : read_idx(file)};
+  return is_npy(file) ? read_npy(file) : read_idx(file);
 }
 
 }  // namespace tahr

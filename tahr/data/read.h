@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tahr/core/array.h"
+#include "tahr/data/table_options.h"
 
 namespace tahr {
 
@@ -16,16 +17,7 @@ namespace tahr {
 ///     table.csv:-id,-label    all columns but these
 ///
 /// A path that exists as typed is never split. docs/data.md has the rules.
-Array read_array(const std::string& source);
-
-struct ArrayWithColumns {
-  Array values;
-  /// Empty unless the file is a table.
-  std::vector<std::string> columns;
-};
-
-/// As `read_array`, and says which columns a table gave.
-ArrayWithColumns read_array_with_columns(const std::string& source);
+Array read_array(const std::string& source, const TableOptions& table = {});
 
 struct DataSource {
   std::string path;

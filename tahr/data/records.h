@@ -15,16 +15,25 @@ struct Cell {
   std::string unescaped() const;
 };
 
-/// Splits text into records of cells, as RFC 4180 describes, with any separator and any line ends. Records with
-/// nothing in any cell are passed over. It allocates for one record at a time, and copies no text.
+/// Splits text into records of cells, as RFC 4180 describes, with any separator and any line ends. It allocates for one
+/// record at a time, and copies no text.
 class Records {
  public:
   static constexpr size_t kMostCells = 1'000'000;
+  /// Any run of spaces and tabs separates two cells.
+  static constexpr char kBlanks = ' ';
+  /// Each line is one cell: no UTF-8 text holds this byte.
+  static constexpr char kNoSeparator = '\xff';
 
-  Records(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+  /// Without `quotes`, a quote is a character like any other.
+  Records(std::string_view text, char separator, bool quotes = true, int64_t first_line = 1)
+      : rest_(text), separator_(separator), quotes_(quotes), next_line_(first_line) {}
 
-  /// Moves to the next record; false at the end.
+  /// Moves to the next record that has something in it; false at the end.
   bool next();
+
+  /// The same, but it also stops at an empty record.
+  bool next_even_if_empty();
 
   const std::vector<Cell>& cells() const { return cells_; }
 
@@ -34,22 +43,28 @@ class Records {
   /// Where the record starts, counted from 1.
   int64_t line() const { return line_; }
 
+  /// Whether a quoted cell holds a line break.
+  bool spans_lines() const { return next_line_ > line_ + 1; }
+
   /// What is wrong with the record; empty if nothing is.
   std::string_view fault() const { return fault_; }
 
   char separator() const { return separator_; }
+  bool reads_quotes() const { return quotes_; }
 
  private:
-  void read_record();
   Cell read_cell();
   std::string_view take_until_separator();
+  bool take_separator();
+  void take_spaces();
 
   std::string_view rest_;
   char separator_;
+  bool quotes_;
+  int64_t next_line_;
   std::vector<Cell> cells_;
   size_t extent_ = 0;
   int64_t line_ = 0;
-  int64_t next_line_ = 1;
   std::string_view fault_;
 };
 

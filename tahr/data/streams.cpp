@@ -21,12 +21,12 @@ BatchSource::Reader GeneratedBatches::open(const Pass& pass) const {
     std::optional<Batch> batch = *next ? (*next)() : std::nullopt;
     for (; batch && to_skip > 0; --to_skip) batch = (*next)();
     if (!batch) *next = nullptr;
-    return batch;
+    return batch ? std::optional(copy_of(*batch)) : std::nullopt;
   };
 }
 
 std::vector<int64_t> ShufflingSource::order(int64_t count, const Pass& pass) const {
-  return shuffles_ ? shuffled_order(count, pass) : plain_order(count);
+  return shuffles_ && !pass.in_order ? shuffled_order(count, pass) : plain_order(count);
 }
 
 IndexedBatches::IndexedBatches(int64_t count, std::function<Batch(int64_t)> get, const IndexedOptions& options)
@@ -41,7 +41,7 @@ BatchSource::Reader IndexedBatches::open(const Pass& pass) const {
   return [source = *this, indices = shuffles() ? order(count_, pass) : std::vector<int64_t>(),
           next = pass.first_batch]() mutable -> std::optional<Batch> {
     const int64_t step = next++;
-    if (step < source.count_) return (*source.get_)(indices.empty() ? step : indices[step]);
+    if (step < source.count_) return copy_of((*source.get_)(indices.empty() ? step : indices[step]));
     if (step == source.count_ && *source.on_pass_end_) (*source.on_pass_end_)();
     return std::nullopt;
   };

@@ -6,7 +6,8 @@
 #include "tahr/data/batch.h"
 
 // Sources whose batches are made on demand. `fit`, `evaluate` and `predict` read them a few batches ahead, on another
-// thread, and narrow float64 to float32.
+// thread, and narrow float64 to float32. What a function of yours returns is copied, so it may fill the same arrays
+// again.
 namespace tahr {
 
 /// The batches that a function gives, one for each call. It never starts afresh: each pass, and each copy of this
@@ -26,7 +27,7 @@ class GeneratedBatches : public BatchSource {
   bool endless_;
 };
 
-/// A source that may give its rows in another order than it holds them. `predict` warns of that.
+/// A source that may give its rows in another order than it holds them.
 class ShufflingSource : public BatchSource {
  public:
   bool shuffles() const { return shuffles_; }

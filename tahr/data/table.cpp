@@ -1,20 +1,21 @@
 #include "tahr/data/table.h"
 
+#include <charconv>
+#include <cstdio>
 #include <numeric>
-#include <optional>
 
 #include "tahr/core/atomic_file.h"
 #include "tahr/core/display.h"
+#include "tahr/core/job.h"
 #include "tahr/data/numbers.h"
-#include "tahr/data/table_layout.h"
+#include "tahr/data/table_rows.h"
+#include "tahr/data/unicode.h"
 
 namespace tahr {
 namespace {
 
 using Positions = std::vector<size_t>;
-
-constexpr std::string_view kSummaryWords[] = {"total", "totals", "grand total", "subtotal", "sum",   "average",
-                                              "mean",  "summe",  "gesamt",      "totale",   "totaal"};
+using Names = std::vector<std::string>;
 
 Positions from_to(size_t first, size_t last) {
   Positions positions(last - first + 1);
@@ -22,172 +23,167 @@ Positions from_to(size_t first, size_t last) {
   return positions;
 }
 
-std::string shown(std::string_view text) { return printable(sprint("{:.60}", text)); }
+/// 0 for "#1".
+std::optional<size_t> numbered_column(std::string_view item) {
+  size_t number = 0;
+  if (!item.starts_with('#') || std::from_chars(item.begin() + 1, item.end(), number).ptr != item.end()) return {};
+  return number > 0 ? std::optional(number - 1) : std::nullopt;
+}
 
-bool has_comma(std::string_view text) { return text.find(',') != std::string_view::npos; }
+bool has_cell(const Records& record, std::string_view name) {
+  const std::string wanted = unicode::folded(name);
+  return std::ranges::any_of(record.cells(), [&](const Cell& cell) { return unicode::folded(cell.text) == wanted; });
+}
 
-struct Sighting {
-  int64_t line = 0;
-  std::string_view text;
-
-  explicit operator bool() const { return line > 0; }
-  std::string str() const { return sprint("'{}' on line {}", shown(text), line); }
-};
-
-/// The first cells of one or more columns that tell which decimal mark they use.
-struct MarkEvidence {
-  Sighting point;
-  Sighting comma;
-  /// "1,234" or "1.234", which are numbers with either mark.
-  Sighting either;
-
-  /// Of the cells that could be either, one with a comma is kept: it is a doubt in any file.
-  void doubt(const Sighting& cell) {
-    if (!either || (!has_comma(either.text) && has_comma(cell.text))) either = cell;
+std::string abridged(Names names) {
+  constexpr size_t kMostShown = 24;
+  if (names.size() > kMostShown) {
+    names.erase(names.begin() + kMostShown - 2, names.end() - 2);
+    names[kMostShown - 2] = "...";
   }
-
-  void note(std::string_view text, int64_t line) {
-    if (!has_comma(text) && (point || text.find('.') == std::string_view::npos)) return;
-    const bool with_point = parse_number(text, '.').has_value();
-    const bool with_comma = parse_number(text, ',').has_value();
-    if (with_point && with_comma) doubt({line, text});
-    if (with_point && !with_comma && !point) point = {line, text};
-    if (with_comma && !with_point && !comma) comma = {line, text};
-  }
-
-  void merge(const MarkEvidence& other) {
-    if (!point) point = other.point;
-    if (!comma) comma = other.comma;
-    doubt(other.either);
-  }
-};
-
-struct Column {
-  bool has_values = false;
-  MarkEvidence marks;
-};
-
-/// The record's first cell that has anything in it, if that is a word such as "Total".
-std::string_view summary_word(const Records& record) {
-  std::string_view text = std::ranges::find_if(record.cells().begin(), record.cells().end() - 1, [](const Cell& cell) {
-                            return !cell.text.empty();
-                          })->text;
-  if (text.ends_with(':')) text.remove_suffix(1);
-  return text.size() < 16 && std::ranges::count(kSummaryWords, lowercase(text)) > 0 ? text : std::string_view();
+  std::ranges::transform(names, names.begin(), shown_cell);
+  return join(names);
 }
 
 }  // namespace
 
 class Table::Contents {
  public:
-  explicit Contents(const FileBytes& bytes) : file(bytes), layout(bytes), columns_(layout.names.size()) {
-    int64_t summaries = 0;
-    Sighting last_summary;
-    for (Records row = layout.rows; row.next(); ++row_count) {
-      require_whole(row);
-      for (size_t i = 0; i < row.extent(); ++i) {
-        columns_[i].has_values |= !row.cells()[i].text.empty();
-        columns_[i].marks.note(row.cells()[i].text, row.line());
-      }
-      const std::string_view word = summary_word(row);
-      last_summary = {word.empty() ? 0 : row.line(), word};
-      summaries += word.empty() ? 0 : 1;
+  Contents(const FileBytes& bytes, const TableOptions& given)
+      : file(bytes),
+        options(given),
+        layout(bytes, given),
+        rows(bytes, layout, given.header.value_or(layout.first_line != FirstLine::Data)) {
+    parse_decimal_mark(options.decimal);
+    // R leaves the column of row names without a name. Its header would pass for a title, and a row for the header.
+    if (rows.has_header && layout.title > 0 && layout.first_line == FirstLine::Data) {
+      file.refuse("line {} has fewer cells than line {}, which holds data. Give each column a name in the header",
+                  layout.title, layout.first.line());
     }
-    if (row_count == 0) file.refuse("it has a header on line {}, and no rows below it", layout.line);
-    if (last_summary && summaries == 1 && row_count > 2 && columns_.size() > 1) totals_ = last_summary;
   }
 
-  size_t position(std::string_view name) const {
-    if (const std::optional<size_t> found = find(name)) return *found;
-    const std::vector<std::string>& names = layout.names;
-    if (!layout.has_header) {
-      file.refuse("it has no header, and so no column '{}'. Choose among #1 to #{}", shown(name), names.size());
-    }
-    std::vector<std::string> listed;
-    for (size_t i = 0; i < std::min<size_t>(names.size(), 30); ++i) listed.push_back(shown(names[i]));
-    file.refuse("it has no column '{}'. Its header, on line {}, has: {}{}", shown(name), layout.line, join(listed),
-                listed.size() < names.size() ? sprint(", ... {}", shown(names.back())) : "");
+  bool is_unsure() const {
+    return !options.header && (layout.first_line == FirstLine::Doubtful || layout.first_line == FirstLine::Words);
   }
 
-  Positions select(const std::vector<std::string>& items) const {
-    if (items.empty() && layout.header_is_doubtful) {
-      file.refuse(
-          "line {} holds numbers, so it could be a header or a row of data. If it is the header, choose columns by "
-          "name, as in '{}'. If it is data, add a header above it",
-          layout.line, example_selection());
-    }
-    Positions chosen;
-    std::vector<bool> left_out(columns_.size());
-    for (const std::string& item : items) {
-      const bool leaves_out = item.starts_with('-') && !find(item);
-      for (const size_t i : range(std::string_view(item).substr(leaves_out ? 1 : 0))) {
-        if (leaves_out) {
-          left_out[i] = true;
-        } else {
-          chosen.push_back(i);
-        }
-      }
-    }
-    if (chosen.empty()) chosen = from_to(0, columns_.size() - 1);
-    std::erase_if(chosen,
-                  [&](size_t i) { return left_out[i] || (layout.names[i].empty() && !columns_[i].has_values); });
-    for (const size_t i : chosen) {
-      if (!layout.names[i].empty()) continue;
-      file.refuse("its column {} has no name, so it may be a row index. Name it, or choose the others, as in '{}'",
-                  i + 1, example_selection());
-    }
-    if (chosen.empty()) file.refuse("that choice of columns leaves none");
-    return chosen;
-  }
-
-  Array numbers(const Positions& chosen) const {
-    if (totals_) file.refuse("its last row, with {}, sums up the others. Delete that row", totals_);
-    const char mark = decimal_mark(chosen);
-    Array result = Array::empty({row_count, std::ssize(chosen)}, DType::Float64);
-    double* const first = result.data<double>();
-    double* next = first;
-    for (Records row = layout.rows; row.next();) {
-      for (const size_t i : chosen) {
-        const std::optional<double> value = parse_number(row.cells()[i].text, mark);
-        if (!value) refuse_cell(row, i, next - first < std::ssize(chosen));
-        *next++ = *value;
-      }
-    }
-    return result;
-  }
-
-  const FileBytes file;
-  const TableLayout layout;
-  int64_t row_count = 0;
-
- private:
-  void require_whole(const Records& row) const {
-    if (!row.fault().empty()) file.refuse("line {} {}", row.line(), row.fault());
-    const size_t width = columns_.size();
-    if (row.cells().size() >= width && row.extent() <= width) return;
-    const bool is_short = row.cells().size() < width;
-    file.refuse("line {}, which starts with '{}', has {}, and line {} has {}. {}", row.line(),
-                shown(row.cells().front().text), count_of(is_short ? row.cells().size() : row.extent(), "cell"),
-                layout.line, width,
-                is_short ? "Fill it in, or delete it if it isn't a row of the table"
-                         : "Put quotes around any cell that holds the separator");
+  /// Whether the first line looked like data, as "name,10,25" does, and `items` show that it isn't.
+  bool is_header_after_all(const Names& items) const {
+    if (options.header || rows.has_header) return false;
+    const auto is_word = [](const Cell& cell) { return !is_missing_value(cell.text) && !is_number(cell.text); };
+    const auto names_a_cell = [&](const std::string& item) {
+      return has_cell(layout.first, item.substr(0, item.find("..")));
+    };
+    return std::ranges::any_of(layout.first.cells(), is_word) && std::ranges::any_of(items, names_a_cell);
   }
 
   std::optional<size_t> find(std::string_view name) const {
+    if (const std::optional<size_t> found = find_name(name)) return found;
+    const std::optional<size_t> numbered = numbered_column(name);
+    return numbered < rows.names.size() ? numbered : std::nullopt;
+  }
+
+  Array numbers(const Names& items) const {
+    const Positions chosen = select(items);
+    MarkEvidence marks;
+    for (const size_t i : chosen) marks.merge(rows.columns[i].marks);
+    const std::optional<char> given = parse_decimal_mark(options.decimal);
+    const char mark = given ? *given : marks.mark(file, separator());
+    rows.refuse_totals(file, mark);
+    // Elsewhere, a space between digits may be what separates the cells.
+    const bool groups_by_spaces =
+        !options.separator.empty() || (separator() != ',' && separator() != Records::kNoSeparator);
+    Array result = Array::empty({rows.count, std::ssize(chosen)}, DType::Float64);
+    double* const first = result.data<double>();
+    double* next = first;
+    rows.for_each([&](const Records& row) {
+      for (const size_t i : chosen) {
+        const Cell cell = TableRows::cell(row, i);
+        const std::optional<double> value = parse_number(cell.text, mark);
+        if (!value) refuse_cell(row, i, next - first < std::ssize(chosen));
+        if (!groups_by_spaces && !cell.quoted && cell.text.find(' ') != std::string_view::npos) {
+          file.refuse(
+              "{} could be one number or several. Say what separates the cells with --separator, or that nothing does "
+              "with --separator none",
+              Sighting{row.line(), cell.text});
+        }
+        *next++ = *value;
+      }
+    });
+    say_how(chosen, marks.has_marks() ? mark : '\0');
+    return result;
+  }
+
+  Texts texts(const Names& columns) const {
+    Positions chosen;
+    for (const std::string& name : columns) chosen.push_back(position(name));
+    require_sure_of_header(columns, true);
+    Texts texts{.columns = std::vector<Names>(chosen.size())};
+    rows.for_each([&](const Records& row) {
+      texts.lines.push_back(row.line());
+      for (size_t i = 0; i < chosen.size(); ++i)
+        texts.columns[i].push_back(TableRows::cell(row, chosen[i]).unescaped());
+    });
+    say_how(chosen, '\0');
+    return texts;
+  }
+
+  const FileBytes file;
+  const TableOptions options;
+  const TableLayout layout;
+  const TableRows rows;
+
+ private:
+  char separator() const { return layout.start.separator(); }
+
+  std::optional<size_t> find_name(std::string_view name) const {
+    const std::string folded = unicode::folded(name);
     for (const bool any_case : {false, true}) {
       Positions found;
-      for (size_t i = 0; i < layout.names.size(); ++i) {
-        const std::string& own = layout.names[i];
-        if (own.size() == name.size() && (any_case ? lowercase(own) == lowercase(name) : own == name)) {
-          found.push_back(i);
-        }
+      for (size_t i = 0; i < rows.names.size(); ++i) {
+        if (any_case ? unicode::folded(rows.names[i]) == folded : rows.names[i] == name) found.push_back(i);
       }
       if (found.size() > 1) {
-        file.refuse("its columns {} and {} are both named '{}'. Rename one", found[0] + 1, found[1] + 1, shown(name));
+        file.refuse("its columns {} and {} are both named '{}'. Rename one, or choose #{} or #{}", found[0] + 1,
+                    found[1] + 1, shown_cell(name), found[0] + 1, found[1] + 1);
       }
       if (!found.empty()) return found.front();
     }
     return std::nullopt;
+  }
+
+  size_t position(std::string_view name) const {
+    if (const std::optional<size_t> found = find(name)) return *found;
+    Records record = layout.start;
+    for (int i = 0; i < kSampledRecords && record.next() && !is_number(name); ++i) {
+      if (record.line() == layout.first.line() || !has_cell(record, name)) continue;
+      if (record.line() > layout.first.line()) {
+        file.refuse("the name '{}' is on line {}, and the table starts on line {}. Delete the lines above the header",
+                    shown_cell(name), record.line(), layout.first.line());
+      }
+      file.refuse(
+          "the name '{}' is on line {}, which has fewer cells than line {}. If the {} don't separate cells, give "
+          "--separator",
+          shown_cell(name), record.line(), layout.first.line(), separator_name(separator()));
+    }
+    if (!rows.has_header) {
+      file.refuse("it has no header, and so no column '{}'. Choose among #1 to #{}, or give --header if line {} is one",
+                  shown_cell(name), rows.names.size(), layout.first.line());
+    }
+    file.refuse("it has no column '{}'. Its header, on line {}, has: {}{}", shown_cell(name), layout.first.line(),
+                abridged(rows.names), rows.names.size() == 1 ? ". If that is several names, give --separator" : "");
+  }
+
+  /// Choosing a column by its name shows that the first line is a header.
+  void require_sure_of_header(const Names& items, bool reads_text) const {
+    // If no column holds numbers, the message about a cell says more.
+    if (!is_unsure() || (!reads_text && layout.first_line == FirstLine::Words)) return;
+    const auto is_by_name = [&](std::string_view item) {
+      if (item.starts_with('-') && !find_name(item)) item.remove_prefix(1);
+      return find_name(item) || !numbered_column(item.substr(0, item.find("..")));
+    };
+    if (std::ranges::any_of(items, is_by_name)) return;
+    file.refuse("line {}, which has {}, could be a header or a row of data. Say which with --header or --no-header",
+                layout.first.line(), abridged(rows.names));
   }
 
   Positions range(std::string_view item) const {
@@ -195,80 +191,104 @@ class Table::Contents {
     if (dots == std::string_view::npos || find(item)) return {position(item)};
     const size_t first = position(item.substr(0, dots));
     const size_t last = position(item.substr(dots + 2));
-    if (last < first) file.refuse("the range '{}' runs backwards: its first column comes after its last", shown(item));
+    if (last < first)
+      file.refuse("the range '{}' runs backwards: its first column comes after its last", shown_cell(item));
     return from_to(first, last);
   }
 
-  std::string example_selection() const {
-    const std::string& first = layout.names[layout.names.front().empty() && columns_.size() > 1 ? 1 : 0];
-    return sprint("{}:{}..{}", file.name(), shown(first), shown(layout.names.back()));
+  Positions select(const Names& items) const {
+    Positions chosen;
+    std::vector<bool> left_out(rows.names.size());
+    std::vector<bool> asked_for(rows.names.size());
+    for (const std::string& item : items) {
+      const bool leaves_out = item.starts_with('-') && !find(item);
+      for (const size_t i : range(std::string_view(item).substr(leaves_out ? 1 : 0))) {
+        (leaves_out ? left_out : asked_for)[i] = true;
+        if (!leaves_out) chosen.push_back(i);
+      }
+    }
+    require_sure_of_header(items, false);
+    if (chosen.empty()) chosen = from_to(0, rows.names.size() - 1);
+    std::erase_if(chosen,
+                  [&](size_t i) { return left_out[i] || (rows.names[i].empty() && !rows.columns[i].has_values); });
+    for (const size_t i : chosen) {
+      if (!rows.names[i].empty() || asked_for[i]) continue;
+      file.refuse("its column {} has no name, so it may be a row index. Name it, or leave it out, as in '{}:-#{}'",
+                  i + 1, file.name(), i + 1);
+    }
+    if (chosen.empty()) file.refuse("that choice of columns leaves none");
+    return chosen;
   }
 
-  /// The chosen columns decide. If they can't, the rest of the table does.
-  char decimal_mark(const Positions& chosen) const {
-    MarkEvidence own;
-    for (const size_t i : chosen) own.merge(columns_[i].marks);
-    if (own.point && own.comma) {
-      file.refuse("it has a decimal point in {}, and a decimal comma in {}. Use one mark throughout", own.point,
-                  own.comma);
-    }
-    if (own.point || own.comma || !own.either) return own.comma ? ',' : '.';
-    const bool is_usual = !has_comma(own.either.text) && layout.rows.separator() != ';';
-    MarkEvidence all;
-    for (const Column& column : columns_) all.merge(column.marks);
-    if (!all.comma && (all.point || is_usual)) return '.';
-    if (all.comma && !all.point) return ',';
-    file.refuse(
-        "{} could have a decimal mark or a thousands separator. Save it with commas between the cells, decimal points "
-        "and no thousands separators",
-        own.either);
+  std::string name_of(size_t column) const {
+    return rows.names[column].empty() ? sprint("#{}", column + 1) : rows.names[column];
   }
 
   [[noreturn]] void refuse_cell(const Records& row, size_t column, bool is_first_row) const {
-    const std::string_view text = row.cells()[column].text;
-    const std::string name = shown(layout.names[column]);
+    const std::string_view text = TableRows::cell(row, column).text;
+    const std::string name = shown_cell(name_of(column));
     if (is_missing_value(text)) {
       file.refuse("line {} has {} in the column '{}', where a finite number is needed. Fill it in, or delete the row",
-                  row.line(), text.empty() ? "nothing" : sprint("'{}'", shown(text)), name);
+                  row.line(), text.empty() ? "nothing" : sprint("'{}'", shown_cell(text)), name);
     }
     const char* advice = "Write it with digits alone, as in -1234.5";
-    if (is_first_row) {
-      advice = columns_.size() == 1 ? "Keep one header line, and separate cells with commas, semicolons or tabs"
-                                    : "If that line holds units or more names, delete it. If the column holds text, "
-                                      "leave it out: put a colon, a minus and its name after the path";
+    if (is_number(text)) {
+      advice = "It has the other decimal mark: see --decimal";
+    } else if (is_first_row && !rows.has_header && options.header) {
+      advice = "If that line is a header, leave out --no-header";
+    } else if (is_first_row && rows.names.size() == 1) {
+      advice = "Keep one header line. If that is several cells, give --separator";
+    } else if (is_first_row) {
+      advice =
+          "If that line holds units or more names, delete it. If the column holds text, leave it out: put a colon, a "
+          "minus and its name after the path. If that is several cells, give --separator";
     }
-    file.refuse("line {} has '{}' in the column '{}', which isn't a number. {}", row.line(), shown(text), name, advice);
+    file.refuse("line {} has '{}' in the column '{}', which isn't a number. {}", row.line(), shown_cell(text), name,
+                advice);
   }
 
-  std::vector<Column> columns_;
-  Sighting totals_;
+  void say_how(const Positions& chosen, char decimal_mark) const {
+    if (options.verbose == 0 || job::rank() != 0) return;
+    Names names;
+    for (const size_t i : chosen) names.push_back(name_of(i));
+    Names how{rows.has_header ? sprint("header on line {}", layout.first.line()) : "no header"};
+    if (separator() != Records::kNoSeparator) how.push_back("split at " + separator_name(separator()));
+    if (!layout.start.reads_quotes()) how.emplace_back("quotes as text");
+    if (decimal_mark != '\0') how.emplace_back(decimal_mark == '.' ? "decimal points" : "decimal commas");
+    if (rows.empty_at_end > 0) how.push_back(count_of(rows.empty_at_end, "empty row") + " at the end left out");
+    const std::string line = sprint("Read {} and {} of {}: {} ({})", count_of(rows.count, "row"),
+                                    count_of(chosen.size(), "column"), file.name(), abridged(names), join(how));
+    std::fputs((printable(line) + "\n").c_str(), stderr);
+  }
 };
 
-Table::Table(const FileBytes& file) {
+Table::Table(const FileBytes& file, const TableOptions& options) {
   if (!is_text(file)) file.refuse("it isn't a CSV or TSV file");
-  contents_ = std::make_shared<const Contents>(file);
+  contents_ = std::make_shared<const Contents>(file, options);
 }
 
-const std::vector<std::string>& Table::column_names() const { return contents_->layout.names; }
-
-int64_t Table::row_count() const { return contents_->row_count; }
-
-Array Table::numbers(const std::vector<std::string>& columns) const {
-  return contents_->numbers(contents_->select(columns));
+std::shared_ptr<const Table::Contents> Table::contents_for(const Names& columns) const {
+  if (!contents_->is_header_after_all(columns)) return contents_;
+  TableOptions options = contents_->options;
+  options.header = true;
+  return std::make_shared<const Contents>(contents_->file, options);
 }
 
-std::vector<std::string> Table::chosen_names(const std::vector<std::string>& columns) const {
-  std::vector<std::string> names;
-  for (const size_t i : contents_->select(columns)) names.push_back(column_names()[i]);
-  return names;
+std::optional<bool> Table::has_header() const {
+  return contents_->is_unsure() ? std::nullopt : std::optional(contents_->rows.has_header);
 }
 
-std::vector<std::string> Table::text(std::string_view column) const {
-  const size_t position = contents_->position(column);
-  std::vector<std::string> cells;
-  for (Records row = contents_->layout.rows; row.next();) cells.push_back(row.cells()[position].unescaped());
-  return cells;
-}
+const Names& Table::column_names() const { return contents_->rows.names; }
+
+int64_t Table::row_count() const { return contents_->rows.count; }
+
+std::optional<size_t> Table::find(std::string_view column) const { return contents_->find(column); }
+
+Array Table::numbers(const Names& columns) const { return contents_for(columns)->numbers(columns); }
+
+Table::Texts Table::texts(const Names& columns) const { return contents_for(columns)->texts(columns); }
+
+Names Table::text(std::string_view column) const { return std::move(texts({std::string(column)}).columns.front()); }
 
 void write_csv(const std::string& path, const Array& array) {
   if (array.rank() == 0 || array.size() == 0) fail("write_csv needs an array with rows, and got {}.", array.shape());

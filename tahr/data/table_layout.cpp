@@ -1,114 +1,145 @@
 #include "tahr/data/table_layout.h"
 
 #include <cctype>
-#include <map>
+#include <cmath>
 
 #include "tahr/data/numbers.h"
 
 namespace tahr {
 namespace {
 
-constexpr int kSampledRecords = 200;
-constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
-/// For a table of one column: no UTF-8 text holds this byte.
-constexpr char kNoSeparator = '\xff';
-
-bool is_utf16(std::string_view text) { return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"); }
-
-bool is_number(const Cell& cell) { return parse_number(cell.text, '.') || parse_number(cell.text, ','); }
-
-bool is_name(const Cell& cell) {
+/// Unlike "5kg" or "$5", which may be numbers that are badly written.
+bool is_name(std::string_view text) {
   const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c >= 0x80; };
-  return std::ranges::any_of(cell.text, is_letter) && !is_number(cell) && !is_missing_value(cell.text);
+  return std::ranges::any_of(text, is_letter) && text.find_first_of("0123456789") > 0;
 }
 
-struct UsualSize {
-  size_t cells = 0;
-  size_t records = 0;
+std::optional<double> whole_number(std::string_view text) {
+  return text.find_first_not_of("0123456789") == text.npos ? parse_number(text, '.') : std::nullopt;
+}
+
+bool is_year(std::string_view text) { return std::abs(whole_number(text).value_or(0) - 2000) <= 100; }
+
+/// A cell of the first line, and what lies below it.
+struct Head {
+  std::string_view text;
+  int numbers = 0;
+  int words = 0;
+  bool has_fraction = false;
+  bool has_year = false;
+  bool has_zero_or_one = false;
+
+  void note(std::string_view below) {
+    if (!is_number(below)) {
+      words += is_missing_value(below) ? 0 : 1;
+      return;
+    }
+    ++numbers;
+    has_fraction |= below.find_first_of(".,") != below.npos;
+    has_year |= is_year(below);
+    has_zero_or_one |= below == "0" || below == "1";
+  }
 };
 
-/// The size of record that accounts for the most cells, so that a few titles don't outvote a short table.
-template <class Measure>
-UsualSize usual_size(Records records, Measure measure) {
-  std::map<size_t, size_t> counts;
-  for (int i = 0; i < kSampledRecords && records.next(); ++i) ++counts[measure(records)];
-  UsualSize usual;
-  for (const auto& [cells, count] : counts) {
-    if (cells * count >= usual.cells * usual.records) usual = {cells, count};
+std::vector<Head> heads_of(Records records) {
+  std::vector<Head> heads;
+  for (size_t i = 0; i < records.extent(); ++i) heads.push_back({records.cells()[i].text});
+  for (int row = 0; row < kSampledRecords && records.next(); ++row) {
+    for (size_t i = 0; i < std::min(heads.size(), records.extent()); ++i) heads[i].note(records.cells()[i].text);
   }
-  return usual;
+  return heads;
 }
 
-/// The one that splits the most records alike. The comma loses a tie, since it may be a decimal mark.
-char find_separator(std::string_view text) {
-  char best = kNoSeparator;
-  size_t most = 0;
-  for (const char separator : {'\t', ';', '|', ','}) {
-    const UsualSize usual = usual_size({text, separator}, [](const Records& record) { return record.cells().size(); });
-    if (usual.cells < 2 || usual.records <= most) continue;
-    best = separator;
-    most = usual.records;
+/// "0,1,2" is what pandas writes above columns that have no names. "0" and "0,1" are also labels, if more follow.
+bool counts_from_zero(std::span<const Head> heads) {
+  const bool has_index = heads.size() > 1 && heads.front().text.empty();
+  heads = heads.subspan(has_index ? 1 : 0);
+  for (size_t i = 0; i < heads.size(); ++i) {
+    if (heads[i].text != std::to_string(i)) return false;
   }
-  return best;
+  const auto is_unlike_labels = [](const Head& head) {
+    return head.has_fraction || (!head.has_zero_or_one && head.numbers + head.words > 0);
+  };
+  return has_index || heads.size() > 2 || std::ranges::any_of(heads, is_unlike_labels);
 }
 
-Records open_records(const FileBytes& file) {
-  std::string_view text = file.text();
-  if (is_utf16(text)) file.refuse("its text is in UTF-16. Save it as CSV in UTF-8");
-  if (text.starts_with(kUtf8Mark)) text.remove_prefix(kUtf8Mark.size());
-  // Excel's way to name the separator.
-  if (text.starts_with("sep=") && text.find_first_of("\r\n") == 5) return {text.substr(5), text[4]};
-  return {text, find_separator(text)};
+/// Years above other numbers, or whole numbers at even steps above fractions.
+bool is_scale(const std::vector<Head>& heads) {
+  std::vector<double> marks;
+  bool are_years = heads.size() > 1;
+  bool is_even = true;
+  for (const Head& head : heads) {
+    if (!is_number(head.text)) continue;
+    if (!whole_number(head.text) || head.numbers == 0) return false;
+    marks.push_back(*whole_number(head.text));
+    are_years = are_years && is_year(head.text) && !head.has_year;
+    is_even =
+        is_even && head.has_fraction && (marks.size() < 2 || marks.back() - marks.rbegin()[1] == marks[1] - marks[0]);
+  }
+  return are_years || (is_even && marks.size() > 2 && marks[1] > marks[0]);
 }
 
-/// "0,1,2" is what pandas writes above columns that have no names. "0,1" is also a row of one-hot labels.
-bool counts_from_zero(Records records) {
-  const size_t count = records.extent();
-  for (size_t i = 0; i < count; ++i) {
-    const std::string_view text = records.cells()[i].text;
-    if (text != std::to_string(records.cells()[0].text.empty() ? i - 1 : i) && (i > 0 || !text.empty())) return false;
+FirstLine judge(const Records& first) {
+  const std::vector<Head> heads = heads_of(first);
+  if (counts_from_zero(heads)) return FirstLine::Doubtful;
+  bool has_name = false;
+  bool has_number = false;
+  bool has_neither = false;
+  bool has_text = false;
+  for (const Head& head : heads) {
+    if (is_missing_value(head.text)) continue;
+    if (is_number(head.text)) {
+      has_number |= head.numbers >= head.words;
+    } else {
+      has_text = true;
+      if (head.numbers > 0 && head.numbers >= head.words) (is_name(head.text) ? has_name : has_neither) = true;
+    }
   }
-  const auto is_fraction = [](const Cell& cell) { return cell.text.find_first_of(".,") != std::string_view::npos; };
-  return count > 2 || (count == 2 && records.next() && std::ranges::any_of(records.cells(), is_fraction));
+  if (has_name) return has_number ? FirstLine::Doubtful : FirstLine::Header;
+  if (has_number) return is_scale(heads) ? FirstLine::Doubtful : FirstLine::Data;
+  return has_neither ? FirstLine::Doubtful : has_text ? FirstLine::Words : FirstLine::Data;
+}
+
+/// A column at the end may be empty in most rows.
+size_t widest_within(Records records, size_t most) {
+  size_t widest = 0;
+  for (int row = 0; row < kSampledRecords && records.next(); ++row) widest = std::max(widest, records.extent());
+  return std::min(widest, most);
 }
 
 }  // namespace
 
-bool is_text(const FileBytes& file) {
-  const std::string_view start = file.text().substr(0, 1024);
-  const auto controls = std::ranges::count_if(start, [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; });
-  return is_utf16(start) || controls * 20 <= std::ssize(start);
-}
+TableLayout::TableLayout(const FileBytes& file, const TableOptions& options)
+    : TableLayout(file, split_table(file, options), options) {}
 
-TableLayout::TableLayout(const FileBytes& file) : rows(open_records(file)) {
-  const size_t width = usual_size(rows, [](const Records& record) { return record.extent(); }).cells;
-  if (Records any = rows; !any.next()) file.refuse("it is empty");
-
+TableLayout::TableLayout(const FileBytes& file, const TableText& text, const TableOptions& options)
+    : start(text.records), first(start) {
+  const size_t usual = usual_extent(start);
   // Titles and notes above the table are narrower than it is.
-  Records first = rows;
-  int64_t title = 0;
-  while (first.next() && first.extent() < width) {
+  while (true) {
+    if (!first.next()) file.refuse("it is empty");
     if (!first.fault().empty()) file.refuse("line {} {}", first.line(), first.fault());
+    if (first.extent() >= usual) break;
     if (title == 0) title = first.line();
   }
-  if (!first.fault().empty()) file.refuse("line {} {}", first.line(), first.fault());
-  line = first.line();
-  const bool counts = counts_from_zero(first);
-  has_header = counts || std::ranges::any_of(first.cells(), is_name);
-  header_is_doubtful = counts || (has_header && std::ranges::any_of(first.cells(), is_number));
-  if (title > 0 && !has_header) {
-    file.refuse(
-        "line {} has fewer cells than line {}, so it is neither a header nor a whole row. Give each column a name on "
-        "the first line. If the commas are decimal marks, write points instead",
-        title, line);
-  }
+  first_line = judge(first);
+  width = widest_within(start, first.cells().size());
 
-  for (size_t i = 0; i < first.extent(); ++i) {
-    names.push_back(has_header ? first.cells()[i].unescaped() : sprint("#{}", i + 1));
+  if (!text.from_comment || title > 0 || first_line == FirstLine::Header) return;
+  Records comment = *text.from_comment;
+  if (!comment.next() || !comment.fault().empty() || comment.extent() != width) return;
+  const FirstLine commented = judge(comment);
+  if (commented == FirstLine::Data) return;
+  // Among texts, a row or a name may well start with "# ".
+  if (commented == FirstLine::Words) {
+    file.refuse(
+        "line {} starts with '# ' and has as many cells as the rows, so it could be a comment or a part of the table. "
+        "Delete it, or else put its first cell in quotes",
+        comment.line());
   }
-  // numpy.savetxt writes its header as a comment.
-  if (names.front().starts_with("# ")) names.front().erase(0, 2);
-  if (has_header) rows = first;
+  if (options.header == false) return;
+  first = comment;
+  first_line = commented;
 }
 
 }  // namespace tahr

@@ -1,30 +1,37 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "tahr/data/file_bytes.h"
-#include "tahr/data/records.h"
+#include "tahr/data/table_dialect.h"
 
 namespace tahr {
 
-/// Where a table lies in its file, judged from the first records.
-struct TableLayout {
-  /// Throws a FileError where the file could be read in two ways.
-  explicit TableLayout(const FileBytes& file);
-
-  /// Its next record is the first row of data.
-  Records rows;
-  /// "#1", "#2" and so on if there is no header. A column may have an empty name.
-  std::vector<std::string> names;
-  /// The line of the header, or else of the first row.
-  int64_t line = 0;
-  bool has_header = false;
-  /// The header holds numbers, so it may be a row of data instead. Choosing a column by its name settles that.
-  bool header_is_doubtful = false;
+/// What a table's first line is, to judge by the lines below it.
+enum class FirstLine : uint8_t {
+  /// Names above columns of numbers.
+  Header,
+  /// Numbers above numbers.
+  Data,
+  /// There are signs of both, or it is a run such as 0,1,2 or 2019,2020.
+  Doubtful,
+  /// Text above text, which tells nothing.
+  Words
 };
 
-/// Whether the file could be a table: it is text, in any encoding.
-bool is_text(const FileBytes& file);
+/// Where a table lies in its file.
+struct TableLayout {
+  TableLayout(const FileBytes& file, const TableOptions& options);
+
+  /// Without a header, its next record is the first row.
+  Records start;
+  /// On the first record that is as wide as the table. With a header, its next record is the first row.
+  Records first;
+  FirstLine first_line = FirstLine::Words;
+  /// The columns that a table without a header has.
+  size_t width = 0;
+  /// The first line above `first` that isn't a comment; 0 if there is none.
+  int64_t title = 0;
+
+ private:
+  TableLayout(const FileBytes& file, const TableText& text, const TableOptions& options);
+};
 
 }  // namespace tahr

@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 
@@ -59,6 +60,18 @@ std::string normalize(std::string_view text, bool fold_case) {
   const std::unique_ptr<uint8_t, void (*)(void*)> owner(mapped, std::free);
   if (length < 0) fail("Can't normalize the text: {}", utf8proc_errmsg(length));
   return {mapped, mapped + length};
+}
+
+std::string folded(std::string_view text) {
+  const bool is_ascii = std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+  // A longer text could hold too many marks.
+  if (is_ascii || text.size() > size_t{2} * kMostMarks) return lowercase(text);
+  uint8_t* mapped = nullptr;
+  const int options = UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD;
+  const ptrdiff_t length =
+      utf8proc_map(bytes_of(text), std::ssize(text), &mapped, static_cast<utf8proc_option_t>(options));
+  const std::unique_ptr<uint8_t, void (*)(void*)> owner(mapped, std::free);
+  return length < 0 ? lowercase(text) : std::string(mapped, mapped + length);
 }
 
 std::string strip_punctuation(std::string_view text) {

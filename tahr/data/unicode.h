@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-/// UTF-8 text by Unicode's rules. Each function refuses text that isn't UTF-8.
+/// UTF-8 text by Unicode's rules. Each function but `folded` refuses text that isn't UTF-8.
 namespace tahr::unicode {
 
 /// The most combining marks on one letter. Sorting them takes time that grows with the square of their number.
@@ -14,6 +14,9 @@ void require_utf8(std::string_view text);
 
 /// The composed form (NFC), so that "é" is the same however it was typed. Folding makes "Straße" and "STRASSE" equal.
 std::string normalize(std::string_view text, bool fold_case);
+
+/// For comparing names: letter case and width are folded. Text that isn't UTF-8 has only A to Z folded.
+std::string folded(std::string_view text);
 
 /// Drops punctuation, invisible format characters such as the soft hyphen, and ASCII's symbols, as Keras does.
 std::string strip_punctuation(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/nn/model_impl.h"
+#include "tahr/nn/score_kind.h"
 
 namespace tahr {
 namespace {
@@ -23,6 +24,21 @@ const Config& stored(const Model& model, const char* key) {
   return all[key];
 }
 
+std::optional<size_t> output_for(const Model& model, const std::string& name, int64_t classes) {
+  if (name.empty() && (!model.impl().graph() || model.outputs().size() == 1)) return 0;
+  const Texts names = model.output_names();
+  if (!name.empty()) {
+    if (std::ranges::count(names, name) == 0) fail_unknown("output", name, names);
+    return std::ranges::find(names, name) - names.begin();
+  }
+  std::vector<size_t> fitting;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Shape shape = model.outputs()[i].shape();
+    if (shape.rank() == 2 && std::max<int64_t>(shape[1], 2) == classes) fitting.push_back(i);
+  }
+  return fitting.size() == 1 ? std::optional(fitting.front()) : std::nullopt;
+}
+
 }  // namespace
 
 void attach(const Model& model, const TextVectorization& vectorizer) {
@@ -39,12 +55,13 @@ std::optional<TextVectorization> attached_text_vectorization(const Model& model)
   return config.is_null() ? std::nullopt : std::optional(TextVectorization::from_config(config));
 }
 
-std::optional<LabelEncoder> attached_label_encoder(const Model& model) {
+std::optional<LabelEncoder> attached_label_encoder(const Model& model, const std::string& output) {
   const Config& classes = stored(model, kClasses);
   if (classes.is_null()) return {};
   Texts names;
   for (const Config& name : classes.as_list()) names.push_back(name.as_string());
-  LabelEncoder labels(names);
+  const std::optional<size_t> index = output_for(model, output, std::ssize(names));
+  LabelEncoder labels(names, index ? score_kind(model, *index) : ScoreKind());
   if (labels.classes() != names) fail("The class names of '{}' are damaged: they are out of order.", model.name());
   return labels;
 }

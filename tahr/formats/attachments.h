@@ -15,6 +15,9 @@ void attach(const Model& model, const TextVectorization& vectorizer);
 void attach(const Model& model, const LabelEncoder& labels);
 
 std::optional<TextVectorization> attached_text_vectorization(const Model& model);
-std::optional<LabelEncoder> attached_label_encoder(const Model& model);
+
+/// It decodes by the kind of scores that the model gives. Of several outputs, that is the one named, or else the only
+/// one of a fitting width.
+std::optional<LabelEncoder> attached_label_encoder(const Model& model, const std::string& output = "");
 
 }  // namespace tahr

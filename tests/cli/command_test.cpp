@@ -81,11 +81,13 @@ TEST_F(Command, SaysWhichColumnsItTookFromATable) {
   write_file(folder / "t.csv", "label;d;c;b;a;weight\n2;0,5;1;2;3;3\n0;1,5;0;1;0;0\n");
   const Outcome outcome =
       tahr("evaluate m.keras --x t.csv:-label,-weight --y t.csv:label --sample-weight t.csv:weight --json");
-  EXPECT_TRUE(outcome.err.starts_with("Read 2 rows and 4 columns of t.csv: d, c, b, a\n")) << outcome.err;
+  EXPECT_TRUE(outcome.err.starts_with(
+      "Read 2 rows and 4 columns of t.csv: d, c, b, a (header on line 1, split at semicolons, decimal commas)\n"))
+      << outcome.err;
   const float chance = model.predict(Array({1, 2, 2}, {0.5F, 1.0F, 2.0F, 3.0F}), {.verbose = 0}).data<float>()[2];
   EXPECT_NEAR(Config::parse(outcome.out)["loss"].as_double(), -1.5 * std::log(chance), 1e-5);
   write_csv(folder / "wide.csv", Array::zeros({1, 100}));
-  EXPECT_NE(tahr("predict m.keras --x wide.csv --out p.npy").err.find("y21, ..., y99\n"), std::string::npos);
+  EXPECT_NE(tahr("predict m.keras --x wide.csv --out p.npy").err.find("y21, ..., y99 ("), std::string::npos);
 }
 
 TEST_F(Command, LoadsNoLibraryFromTheCurrentFolder) {
@@ -103,6 +105,71 @@ TEST_F(Command, TakesAFileForEachInputAndOutput) {
             std::string::npos);
   EXPECT_NE(tahr("evaluate two.keras --x x.npy y.npy --y x.npy y.npy").err.find("--loss"), std::string::npos);
   EXPECT_NEAR(json("evaluate two.keras --x x.npy y.npy --y a.npy y.npy --loss mse mae")["loss"].as_double(), 1, 1e-6);
+}
+
+TEST_F(Command, EveryCommandThatReadsTablesTakesTheirOptions) {
+  write_file(folder / "t.csv", "0:1:2:3\n1,5:2:3:4\n");
+  const std::string call = "predict m.keras --x t.csv --out p.npy --separator : --decimal , ";
+  EXPECT_NE(tahr(call).err.find("--header or --no-header"), std::string::npos);
+  EXPECT_EQ(json(call + "--header")["outputs"].at(0)["shape"].dump(), "[1, 3]");
+  EXPECT_EQ(json(call + "--no-header")["outputs"].at(0)["shape"].dump(), "[2, 3]");
+  EXPECT_EQ(tahr(call + "--header --no-header").status, 2);
+  for (const char* name : {"evaluate", "fit", "tune", "check", "verify"}) {
+    EXPECT_NE(tahr(sprint("{} --help", name)).out.find("--separator"), std::string::npos) << name;
+  }
+}
+
+TEST_F(Command, FilesAndLossesGoByName) {
+  const Tensor rooms = Input({1}, {.name = "rooms"}), area = Input({1}, {.name = "area"});
+  const Model houses({area, rooms}, {rooms * 1000 + area, area * 2}, {.output_keys = {"price", "tax"}});
+  houses.compile({.loss = "mse"});
+  houses.save(folder / "h.keras");
+  write_file(folder / "t.csv", "Rooms,area,price,tax,r,a,off\n3,70,3070,140,3,70,142\n");
+  EXPECT_TRUE(tahr("summary h.keras").out.starts_with("Inputs, in order: area (None, 1), rooms (None, 1)\nOutputs"));
+  for (const char* inputs :
+       {"t.csv:Rooms t.csv:area", "rooms=t.csv:r t.csv:a", "t.csv:a t.csv:r", "rooms=t.csv:r area=t.csv:a"}) {
+    json(sprint("predict h.keras --x {} --out tax.npy p.npy", inputs));
+    EXPECT_EQ(read_npy(folder / "p.npy").item(), 3070) << inputs;
+  }
+  const std::string call = "evaluate h.keras --x t.csv:rooms t.csv:area --y ";
+  EXPECT_EQ(json(call + "t.csv:tax t.csv:price")["loss"], 0);
+  EXPECT_EQ(json(call + "tax=t.csv:off t.csv:price --loss price=mae")["loss"], 4);
+  EXPECT_EQ(json(call + "tax=t.csv:off t.csv:price --loss tax=mae --sample-weight tax=t.csv:r")["loss"], 6);
+  EXPECT_NE(tahr(call + "taxes=t.csv:tax t.csv:price").err.find("Did you mean 'tax'"), std::string::npos);
+  EXPECT_NE(tahr(call + "tax=t.csv:tax tax=t.csv:off").err.find("one file for the output 'tax'"), std::string::npos);
+}
+
+TEST_F(Command, WeightsThatAreNotFiniteReplaceNoFile) {
+  const Sequential line({Input({2, 2}), Flatten(), Dense(1)});
+  line.compile({.optimizer = SGD(1e30), .loss = "mse"});
+  line.save(folder / "line.keras");
+  const std::string before = contents(folder / "line.keras");
+  // The one step has a finite loss, and its update overflows.
+  write_npy(folder / "far.npy", Array::full({21}, 1e12));
+  EXPECT_EQ(tahr("fit line.keras --x x.npy --y far.npy --out line.keras").status, 1);
+  line.set_weights({Array::full({4, 1}, NAN), Array::zeros({1})});
+  line.save(folder / "bad.keras");
+  EXPECT_EQ(tahr("convert bad.keras line.keras").status, 2);
+  EXPECT_EQ(contents(folder / "line.keras"), before);
+}
+
+TEST_F(Command, NoOutputReplacesAnInput) {
+  std::filesystem::copy(folder / "y.npy", folder / "y.h5");
+  EXPECT_NE(tahr("fit m.keras --x x.npy --y y.h5 --out y.h5").err.find("already uses"), std::string::npos);
+  EXPECT_EQ(contents(folder / "y.h5"), contents(folder / "y.npy"));
+}
+
+TEST_F(Command, NamesTheClassOfALogit) {
+  const Sequential sign({Input({1}), Dense(1)});
+  sign.set_weights({Array::full({1, 1}, 1), Array::zeros({1})});
+  sign.compile({.loss = losses::BinaryCrossentropy({.from_logits = true})});
+  attach(sign, LabelEncoder({"1", "2"}));
+  sign.save(folder / "sign.keras");
+  write_file(folder / "t.csv", "x\n0.25\n-3\n");
+  json("predict sign.keras --x t.csv --out names.txt");
+  EXPECT_EQ(contents(folder / "names.txt"), "2\n1\n");
+  const double loss = (std::log1p(std::exp(-0.25)) + std::log1p(std::exp(-3))) / 2;
+  EXPECT_NEAR(json("evaluate sign.keras --x t.csv --y names.txt")["loss"].as_double(), loss, 1e-6);
 }
 
 TEST_F(Command, EvaluatesWithTheFilesMetricsOrOthers) {

@@ -99,6 +99,46 @@ TEST(Dataset, PrefetchIsBoundedAndPassesErrorsOn) {
   EXPECT_TRUE(refuses([&] { reader(); }, {"Row 8"}));
 }
 
+TEST(Dataset, AMapThatWorksInPlaceLeavesTheArraysAlone) {
+  const Array x({2, 1}, {1, 2});
+  const auto doubled = [](Batch element) {
+    for (int& value : element.x[0].values<int>()) value *= 2;
+    return element;
+  };
+  for (const Dataset& source : {Dataset::from_arrays(x).batch(2), Dataset(ArrayBatches({x}, 2))}) {
+    EXPECT_EQ(drain(source.map(doubled).repeat(2)), (std::vector<Numbers>{{2, 4}, {2, 4}}));
+  }
+  drain(Dataset::from_arrays(x).map(doubled));
+  EXPECT_EQ(x, Array({2, 1}, {1, 2}));
+}
+
+TEST(Dataset, AFunctionMayFillTheSameArrayAgain) {
+  const Array buffer({1}, {0});
+  const Dataset refilled = numbers(3).map([&](const Batch&) {
+    ++*buffer.data<int>();
+    return Batch{buffer};
+  });
+  EXPECT_EQ(drain(refilled.batch(3)), (std::vector<Numbers>{{1, 2, 3}}));
+}
+
+TEST(Dataset, APassInOrderIsNotShuffled) {
+  EXPECT_EQ(drain(numbers(9).shuffle(9).batch(4).repeat(2), {.in_order = true}), drain(numbers(9).batch(4).repeat(2)));
+}
+
+TEST(Dataset, ASplitNeedsAShuffleThatStaysTheSame) {
+  EXPECT_TRUE(refuses([] { numbers(9).shuffle(9).skip(6).batch(3).open({}); }, {"skip", "shuffle_once"}));
+  const Dataset held_out = numbers(9).shuffle_once(9).skip(6).batch(3);
+  EXPECT_TRUE(held_out.open({})());
+  EXPECT_EQ(drain(held_out, {.index = 3, .seed = 4}), drain(held_out, {.in_order = true}));
+  EXPECT_NE(drain(held_out), drain(numbers(9).skip(6).batch(3)));
+}
+
+TEST(Dataset, TraitsTellOtherRowsAndOtherStages) {
+  EXPECT_EQ(numbers(9).batch(2).traits(), numbers(9).batch(2).prefetch().traits());
+  EXPECT_NE(numbers(9).batch(2).traits(), numbers(9).batch(3).traits());
+  EXPECT_NE(Dataset::from_arrays(Array({1}, {1})).traits(), Dataset::from_arrays(Array({1}, {2})).traits());
+}
+
 TEST(Dataset, RefusesMistakes) {
   EXPECT_TRUE(refuses([] { numbers(3).open({}); }, {"single rows", "batch"}));
   EXPECT_TRUE(refuses([] { numbers(3).batch(0); }, {"batch_size", "0"}));

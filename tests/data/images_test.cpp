@@ -9,6 +9,7 @@
 #include <jpeglib.h>
 // clang-format on
 
+#include "tahr/core/text.h"
 #include "tahr/data/images/decode.h"
 #include "tahr/data/images/image_batches.h"
 #include "tahr/data/write_png.h"
@@ -114,6 +115,25 @@ TEST_F(Images, ADamagedFileIsNamed) {
   EXPECT_TRUE(refuses([&] { read_image(text("huge.jpg", huge)); }, {"61680 x 61680", "limit"}));
 }
 
+TEST_F(Images, BmpAndGifAreReadAndSurviveDamage) {
+  using namespace std::string_literals;
+  // Two pixels each: (1, 2, 3) and (4, 5, 6).
+  const std::string bmp = "BM\x3e\0\0\0\0\0\0\0\x36\0\0\0\x28\0\0\0\x02\0\0\0\x01\0\0\0\x01\0\x18\0"s +
+                          std::string(24, '\0') + "\3\2\1\6\5\4\0\0"s;
+  const std::string gif = "GIF89a\x02\0\x01\0\x80\0\0\1\2\3\4\5\6,\0\0\0\0\x02\0\x01\0\0\x02\x02\x44\x0a\0;"s;
+  for (const std::string& good : {bmp, gif}) {
+    EXPECT_EQ(read_image(text("misnamed.jpg", good)), bytes({1, 2, 3}, {1, 2, 3, 4, 5, 6}));
+    EXPECT_TRUE(refuses([&] { read_image(text("cut.jpg", good.substr(0, good.size() - 5))); }, {"cut.jpg", "damaged"}));
+    EXPECT_TRUE(survives_mutations(good, 100, [](const std::string& path) { read_image(path); }));
+  }
+}
+
+TEST_F(Images, TraitsFollowTheFilesAndNotTheirFolder) {
+  const auto traits = [](const std::string& path) { return ImageBatches({{path}}).traits(); };
+  EXPECT_EQ(traits(png("here/a.png")), traits(png("there/a.png")));
+  EXPECT_NE(traits(png("here/a.png")), traits(png("there/a.png", noise({9, 9, 3}))));
+}
+
 TEST_F(Images, ResizeCropAndFlip) {
   const Array row = bytes({1, 4}, {0, 40, 80, 120});
   EXPECT_EQ(loaded(row, {.image_size = {1, 2}}), Array({2}, {20.F, 100.F}));
@@ -150,13 +170,13 @@ TEST_F(Images, ClassFolders) {
   const Words paths{png("cat/b.PNG"), png("cat/more/a.png"), png("dog/a.png")};
   png(".ipynb_checkpoints/a.png");
   text("cat/._b.PNG", "x");
-  text("dog/moving.gif", "x");
+  text("dog/scan.tiff", "x");
   const Warnings warnings;
   const ImageList list = list_image_folder(folder.path());
   EXPECT_EQ(list.paths, paths);
   EXPECT_EQ(list.class_names, Words({"cat", "dog"}));
   EXPECT_EQ(list.labels, Array({3}, {0, 0, 1}));
-  EXPECT_NE(warnings.messages.at(0).find("moving.gif"), std::string::npos);
+  EXPECT_NE(warnings.messages.at(0).find("scan.tiff"), std::string::npos);
   EXPECT_EQ(list_image_folder(folder.path(), {"binary"}).labels, Array({3, 1}, {0.F, 0.F, 1.F}));
   EXPECT_EQ(list_image_folder(folder.path(), {"categorical", {"dog", "cat"}}).labels,
             Array({3, 2}, {1.F, 0.F, 0.F, 1.F, 0.F, 1.F}));
@@ -166,8 +186,12 @@ TEST_F(Images, ClassFolders) {
   EXPECT_EQ(validation.labels.item(), validation.paths[0] == paths[2]);
 
   png("loose.png");
-  EXPECT_TRUE(refuses([&] { list_image_folder(folder.path()); }, {"loose.png", "no label"}));
-  EXPECT_EQ(list_image_folder(folder.path(), {std::nullopt}).paths.size(), 4);
+  EXPECT_EQ(list_image_folder(folder.path()).paths, paths);
+  EXPECT_NE(join(warnings.messages).find("loose.png"), std::string::npos);
+  EXPECT_TRUE(refuses([&] { list_image_folder(folder / "dog"); }, {"a.png", "no label"}));
+  EXPECT_EQ(list_image_folder(folder.path(), {std::nullopt}).paths.size(), 5);
+  std::filesystem::create_directory_symlink(folder / "cat", folder / "cat/more/back");
+  EXPECT_TRUE(refuses([&] { list_image_folder(folder.path(), {.follow_links = true}); }, {"back", "lies in"}));
   EXPECT_TRUE(refuses([&] { list_image_folder(folder / "none"); }, {"none", "isn't a folder"}));
 }
 
@@ -179,11 +203,13 @@ TEST_F(Images, ATableWithSeveralLabelsInARow) {
   EXPECT_EQ(list.class_names, Words({"2", "10"}));
   EXPECT_EQ(list.labels, Array({3, 2}, {1.F, 1.F, 0.F, 0.F, 1.F, 0.F}));
   EXPECT_TRUE(refuses([&] { list_image_table(table, "id", "target", {.suffix = ".png"}); }, {"label_separator"}));
-  EXPECT_TRUE(refuses([&] { list_image_table(table, "id", "target"); }, {"Row 1", "no such file"}));
+  EXPECT_TRUE(refuses([&] { list_image_table(table, "id", "target"); }, {"Line 2", "no such file"}));
 
   const std::string breeds = text("breeds.csv", "file,breed\na.png,great dane\nb.png,beagle\n");
   EXPECT_EQ(list_image_table(breeds, "file", "breed").labels, Array({2}, {1, 0}));
   EXPECT_TRUE(refuses([&] { list_image_table(breeds, "file", "breed", {.class_names = {"beagle"}}); }, {"great dane"}));
+  const std::string sloppy = text("sloppy.csv", "file,breed\na.png,Beagle\nb.png,beagle\n");
+  EXPECT_TRUE(refuses([&] { list_image_table(sloppy, "file", "breed"); }, {"'Beagle' on line 2", "class_names"}));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "tahr/data/buckets.h"
+#include "tahr/graph/ops.h"
 #include "tahr/nn/layers/dense.h"
 #include "tahr/nn/layers/input.h"
 #include "tahr/runtime/random.h"
@@ -98,10 +99,21 @@ TEST_F(Streams, MistakesAreNamed) {
 
   const Warnings warnings;
   model.evaluate(finite(2), {.steps = 5, .verbose = 0});
-  predict(model, IndexedBatches(6, [&](int64_t i) { return batch(i); }, {.shuffle = true}), {.verbose = 0});
-  ASSERT_EQ(warnings.messages.size(), 2);
+  ASSERT_EQ(warnings.messages.size(), 1);
   EXPECT_NE(warnings.messages[0].find("5 batches were wanted, and 2 came"), std::string::npos);
-  EXPECT_NE(warnings.messages[1].find("shuffle"), std::string::npos);
+}
+
+TEST(Buckets, PredictFollowsTheRowsOfASourceThatShuffles) {
+  Arrays sequences;
+  for (int i = 0; i < 12; ++i) sequences.push_back(Array::full({1 + i * 7 % 5}, i));
+  const Array rows = Array({12, 1}, std::vector<float>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11});
+  const Tensor steps = Input({kAnySize});
+  const Model largest(steps, ops::max(steps, {1}, true));
+  const BucketedBatches buckets(sequences, {}, {.batch_size = 3, .lengths = {2, 5}});
+  const IndexedBatches indexed(12, [&](int64_t i) { return Batch{rows.rows(i, i + 1)}; }, {.shuffle = true});
+  EXPECT_EQ(predict(largest, buckets, {.verbose = 0})[0], rows);
+  EXPECT_EQ(predict(largest, indexed, {.verbose = 0})[0], rows);
+  EXPECT_EQ(predict(largest, ArrayBatches({rows}, 5, true), {.verbose = 0})[0], rows);
 }
 
 TEST(Buckets, GiveEachRowOnceInFewShapes) {

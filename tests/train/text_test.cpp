@@ -1,5 +1,3 @@
-
-
 #include "tahr/core/text.h"
 #include "tahr/core/atomic_file.h"
 #include "tahr/data/labelled_text.h"
@@ -7,7 +5,7 @@
 #include "tahr/formats/saving.h"
 #include "tahr/nn/layers/dense.h"
 #include "tahr/nn/layers/input.h"
-#include "tahr/train/fit.h"
+#include "tahr/nn/losses.h"
 #include "tests/support/expect.h"
 
 namespace tahr::testing {
@@ -62,21 +60,53 @@ TEST(LabelEncoder, SortsClassesAndDecodesScores) {
   EXPECT_TRUE(refuses([&] { labels.decode(Array({1}, {2})); }, {"2 classes"}));
 }
 
+TEST(LabelEncoder, FollowsTheModelsKindOfOutput) {
+  const auto names = [](const char* activation, const Loss& loss, const Array& scores) {
+    const Sequential inner({Input({1}), Dense(scores.shape()[1], {.activation = activation})});
+    const Sequential model({Input({1}), inner});
+    if (loss.defined()) model.compile({.loss = loss});
+    attach(model, LabelEncoder({"no", "yes"}));
+    return attached_label_encoder(model).value().decode(scores);
+  };
+  const Loss from_logits = losses::BinaryCrossentropy({.from_logits = true});
+  const Array logits({3, 1}, {-2.F, 0.3F, 4.F});
+  for (const Loss& loss : {from_logits, Loss("hinge"), Loss()}) {
+    EXPECT_EQ(names("linear", loss, logits), (Texts{"no", "yes", "yes"}));
+  }
+  EXPECT_EQ(names("linear", "mse", logits), (Texts{"no", "no", "yes"}));
+  EXPECT_EQ(names("sigmoid", {}, Array({2, 1}, {0.3F, 0.6F})), (Texts{"no", "yes"}));
+  const Array pairs({3, 2}, {0.6F, 0.9F, 0.2F, 0.1F, -1.F, 0.7F});
+  EXPECT_EQ(names("sigmoid", "binary_crossentropy", pairs), (Texts{"no|yes", "", "yes"}));
+  EXPECT_EQ(names("linear", from_logits, pairs), (Texts{"no|yes", "no|yes", "yes"}));
+  EXPECT_EQ(names("sigmoid", "categorical_crossentropy", pairs), (Texts{"yes", "no", "yes"}));
+  EXPECT_TRUE(refuses([&] { LabelEncoder({"no", "yes"}).decode(logits); }, {"probability", "attached_label_encoder"}));
+}
+
 TEST(LabelledText, ReadsFilesAsPeopleSaveThem) {
   const TemporaryFolder folder;
   const auto read = [&](const std::string& bytes) {
     write_file(folder / "rows.csv", bytes);
     return read_labelled_text(folder / "rows.csv");
   };
-  for (const char* bytes : {"text,category\r\n\"a, b\",x\r\nc,y\r\nd,x\r\n",
-                            "\xEF\xBB\xBFSurvey\n\nId;Label;Text\n1;x;a, b\n;;\n2;y;c\n3;x;d",
-                            "topic\tquestion\nx\ta, b\ny\tc\nx\td\n", "\"a, b\",x\nc,y\nd,x\n"}) {
+  for (const char* bytes :
+       {"text,category\r\n\"a, b\",x\r\nc,y\r\nd,x\r\n",
+        "\xEF\xBB\xBFSurvey\n\nId;Label;Text\n1;x;a, b\n\n2;y;c\n3;x;d\n;;", "\"a, b\",x\nc,y\nd,x\n"}) {
     EXPECT_EQ(read(bytes).texts, (Texts{"a, b", "c", "d"})) << bytes;
     EXPECT_EQ(read(bytes).labels, (Texts{"x", "y", "x"})) << bytes;
   }
+  EXPECT_EQ(read("topic\tquestion\nx\ta, b\ny\tc d\nx\te\n").labels, (Texts{"x", "y", "x"}));
   EXPECT_TRUE(refuses([&] { read("p,q,r\na,b,c\n"); }, {"rows.csv", "p, q, r"}));
-  EXPECT_TRUE(refuses([&] { read("text,label\na,x\nb,\n"); }, {"row 2", "no label"}));
-  EXPECT_TRUE(refuses([&] { read("text,label\ncaf\xe9,x\n"); }, {"row 1", "UTF-8"}));
+  EXPECT_TRUE(refuses([&] { read("text,label\na,x\nb,\n"); }, {"line 3", "no label"}));
+  EXPECT_TRUE(refuses([&] { read("text,label\ncaf\xe9,x\n"); }, {"line 2", "UTF-8"}));
+  EXPECT_TRUE(refuses([&] { read("text,label\na,x\n,\nb,y\n"); }, {"line 3", "no label"}));
+  EXPECT_TRUE(refuses([&] { read("id,text\n1,a\n2,b\n"); }, {"Name two"}));
+  EXPECT_TRUE(refuses([&] { read("Group,Other\ntext,label\na b,x\nc d,x\n"); }, {"line 2", "header"}));
+  EXPECT_TRUE(refuses([&] { read("my only one,x\nan other,y\nand a third,y\n"); }, {"line 1", "--no-header"}));
+  EXPECT_EQ(read_labelled_text(folder / "rows.csv", {.table = {.header = false}}).labels, (Texts{"x", "y", "y"}));
+  EXPECT_TRUE(refuses([&] { read("text,label\na,Spam\nb,spam.\n"); }, {"'Spam' on line 2", "exact_labels"}));
+  EXPECT_EQ(read_labelled_text(folder / "rows.csv", {.exact_labels = true}).labels, (Texts{"Spam", "spam."}));
+  EXPECT_EQ(read("text,label\na,\u00e9\nb,e\u0301\n").labels, (Texts{"\u00e9", "\u00e9"}));
+  EXPECT_EQ(read("good one,1\nbad one,0\nfine,0\n").labels, (Texts{"1", "0", "0"}));
   const LabelledText mixed = LabelledText{kCorpus, kCorpus}.shuffled(1);
   EXPECT_EQ(mixed.texts, mixed.labels);
   EXPECT_NE(mixed.texts, kCorpus);
@@ -94,23 +124,6 @@ TEST(Attachments, TravelInBothFormats) {
   const Model loaded = load_model(folder / "b.keras");
   EXPECT_EQ(attached_text_vectorization(loaded).value()(kCorpus), vectorizer(kCorpus));
   EXPECT_EQ(attached_label_encoder(loaded).value().classes(), (Texts{"a\"b", "né"}));
-}
-
-TEST(ValidationSplit, WarnsOfClassesThatTrainingLacks) {
-  const auto warnings = [](const char* loss, int64_t units, const Array& y) {
-    const Warnings seen;
-    const Sequential model({Input({2}), Dense(units, {.activation = "sigmoid"})});
-    model.compile({.loss = loss});
-    model.fit(random_floats({4, 2}, 1), y, {.epochs = 0, .validation_split = 0.25, .verbose = 0});
-    return join(seen.messages);
-  };
-  const Array sorted({4}, {0, 0, 1, 2});
-  EXPECT_NE(warnings("sparse_categorical_crossentropy", 3, sorted).find("1 class that the training rows lack (2)"),
-            std::string::npos);
-  EXPECT_NE(warnings("binary_crossentropy", 1, Array({4}, {0, 0, 0, 1})), "");
-  EXPECT_NE(warnings("categorical_crossentropy", 2, Array({4, 2}, {1, 0, 1, 0, 1, 0, 0, 1})), "");
-  EXPECT_EQ(warnings("sparse_categorical_crossentropy", 3, Array({4}, {0, 2, 1, 2})), "");
-  EXPECT_EQ(warnings("mse", 1, sorted), "");
 }
 
 }  // namespace

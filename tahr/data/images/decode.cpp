@@ -1,6 +1,8 @@
 #include "tahr/data/images/decode.h"
 
+#include <gif_lib.h>
 #include <png.h>
+#include <turbojpeg.h>
 
 #include <csetjmp>
 #include <cstdio>
@@ -14,8 +16,8 @@
 
 #include "tahr/data/file_bytes.h"
 
-// Both libraries report errors by longjmp. So whatever has a destructor is a member of the decoder, and never a local
-// of the function that calls setjmp.
+// libpng and libjpeg report errors by longjmp. So whatever has a destructor is a member of the decoder, and never a
+// local of the function that calls setjmp.
 namespace tahr {
 namespace {
 
@@ -148,6 +150,95 @@ class JpegDecoder {
   Array pixels_;
 };
 
+Array decode_bmp(const FileBytes& file) {
+  const std::unique_ptr<void, void (*)(void*)> library(tj3Init(TJINIT_COMPRESS), tj3Destroy);
+  if (!library) throw std::bad_alloc();
+  tj3Set(library.get(), TJPARAM_MAXPIXELS, kMostImagePixels);
+  int width = 0;
+  int height = 0;
+  int format = TJPF_RGB;
+  unsigned char* pixels = tj3LoadImage8(library.get(), file.name().c_str(), &width, 1, &height, &format);
+  if (!pixels) {
+    file.refuse(
+        "it is a damaged or unusual BMP file ({}). tahr reads those of 8, 24 or 32 bits that are stored bottom-up, "
+        "uncompressed. Save it as PNG",
+        tj3GetErrorStr(library.get()));
+  }
+  return Array::view({height, width, 3}, DType::UInt8, pixels, std::shared_ptr<void>(pixels, tj3Free));
+}
+
+/// Reads the first frame, as RGBA.
+class GifDecoder {
+ public:
+  explicit GifDecoder(const FileBytes& file) : file_(file), rest_(file.text()) {}
+  GifDecoder(const GifDecoder&) = delete;
+  ~GifDecoder() { DGifCloseFile(gif_, nullptr); }
+
+  Array decode() {
+    int error = 0;
+    gif_ = DGifOpen(this, read, &error);
+    if (!gif_) refuse(GifErrorString(error));
+    const int transparent = find_first_frame();
+    const GifImageDesc& frame = gif_->Image;
+    const ColorMapObject* palette = frame.ColorMap ? frame.ColorMap : gif_->SColorMap;
+    if (!palette || frame.Width < 1 || frame.Height < 1) refuse("it has no colours or no pixels");
+    const int64_t width = std::max(gif_->SWidth, frame.Left + frame.Width);
+    const Array pixels = room_for(file_, std::max(gif_->SHeight, frame.Top + frame.Height), width, 4);
+
+    // What the frame doesn't cover is transparent, if anything is.
+    std::vector<GifPixelType> indices(pixels.size() / 4, static_cast<GifPixelType>(std::max(transparent, 0)));
+    using Passes = std::vector<std::pair<int, int>>;
+    for (const auto& [first, step] : frame.Interlace ? Passes{{0, 8}, {4, 8}, {2, 4}, {1, 2}} : Passes{{0, 1}}) {
+      for (int row = first; row < frame.Height; row += step) {
+        check(DGifGetLine(gif_, &indices[(frame.Top + row) * width + frame.Left], frame.Width));
+      }
+    }
+    for (uint8_t* out = pixels.data<uint8_t>(); const int index : indices) {
+      const GifColorType colour = index < palette->ColorCount ? palette->Colors[index] : GifColorType();
+      const uint8_t alpha = index == transparent ? 0 : 255;
+      for (const uint8_t value : {colour.Red, colour.Green, colour.Blue, alpha}) *out++ = value;
+    }
+    return pixels;
+  }
+
+ private:
+  static int read(GifFileType* gif, GifByteType* into, int count) {
+    std::string_view& rest = static_cast<GifDecoder*>(gif->UserData)->rest_;
+    const size_t copied = rest.copy(reinterpret_cast<char*>(into), count);
+    rest.remove_prefix(copied);
+    return static_cast<int>(copied);
+  }
+
+  /// Gives the index of its transparent colour, or -1.
+  int find_first_frame() {
+    GraphicsControlBlock control{.TransparentColor = NO_TRANSPARENT_COLOR};
+    for (GifRecordType type = UNDEFINED_RECORD_TYPE; type != IMAGE_DESC_RECORD_TYPE;) {
+      check(DGifGetRecordType(gif_, &type));
+      if (type == TERMINATE_RECORD_TYPE) refuse("it holds no image");
+      if (type != EXTENSION_RECORD_TYPE) continue;
+      int code = 0;
+      GifByteType* block = nullptr;
+      check(DGifGetExtension(gif_, &code, &block));
+      if (block && code == GRAPHICS_EXT_FUNC_CODE) DGifExtensionToGCB(block[0], block + 1, &control);
+      while (block) check(DGifGetExtensionNext(gif_, &block));
+    }
+    check(DGifGetImageHeader(gif_));
+    return control.TransparentColor;
+  }
+
+  void check(int status) const {
+    if (status == GIF_ERROR) refuse(GifErrorString(gif_->Error));
+  }
+
+  [[noreturn]] void refuse(const char* fault) const {
+    file_.refuse("it is a damaged GIF file ({})", fault ? fault : "it can't be decoded");
+  }
+
+  const FileBytes& file_;
+  std::string_view rest_;
+  GifFileType* gif_ = nullptr;
+};
+
 /// From grey, grey and alpha, RGB or RGBA.
 Array with_channels(const Array& pixels, int64_t wanted) {
   const int64_t stored = pixels.shape()[2];
@@ -182,7 +273,9 @@ Array read_image(const std::string& path, const std::string& color_mode) {
   const FileBytes file = FileBytes::open(path);
   if (file.text().starts_with("\x89PNG")) return with_channels(PngDecoder(file).decode(), channels);
   if (file.text().starts_with("\xFF\xD8")) return with_channels(JpegDecoder(file).decode(), channels);
-  file.refuse("it is neither a JPEG nor a PNG file");
+  if (file.text().starts_with("GIF8")) return with_channels(GifDecoder(file).decode(), channels);
+  if (file.text().starts_with("BM")) return with_channels(decode_bmp(file), channels);
+  file.refuse("it is neither a JPEG, a PNG, a BMP nor a GIF file");
 }
 
 }  // namespace tahr

@@ -1,25 +1,19 @@
 #include "tahr/data/images/image_batches.h"
 
 #include <atomic>
-#include <cmath>
+#include <filesystem>
 #include <thread>
 
 #include "tahr/core/memory.h"
 #include "tahr/core/text.h"
 #include "tahr/core/threefry.h"
 #include "tahr/data/images/decode.h"
+#include "tahr/data/images/resampling.h"
 
 namespace tahr {
 namespace {
 
 constexpr int kMostDefaultWorkers = 16;
-
-/// One position of the result, as a blend of two positions of the image.
-struct Tap {
-  int64_t first;
-  int64_t second;
-  float share_of_second;
-};
 
 Ints both_axes(const Ints& size, std::string_view option) {
   if (size.empty() || size.size() > 2 || std::ranges::min(size) < 1) {
@@ -28,42 +22,40 @@ Ints both_axes(const Ints& size, std::string_view option) {
   return {size.front(), size.back()};
 }
 
-/// Resizing, cropping and flipping along one axis (0 or 1), with pixel centres placed as TensorFlow places them.
-std::vector<Tap> taps_along(int axis, const Shape& image, const ImageOptions& options, HostRandom& random) {
+/// Resizing, cropping and flipping along one axis (0 or 1).
+std::vector<Blend> blends_along(int axis, const Shape& image, const ImageOptions& options, HostRandom& random) {
   const int64_t resized = options.image_size[axis];
   int64_t used = image[axis];
   if (options.crop_to_aspect_ratio) {
     used = std::clamp<int64_t>(image[1 - axis] * resized / options.image_size[1 - axis], 1, used);
   }
-  const int64_t start = (image[axis] - used) / 2;
   const int64_t spare = resized - options.crop_size[axis];
   const int64_t offset = options.random_crop ? random.below(spare + 1) : spare / 2;
-  std::vector<Tap> taps;
+  std::vector<Blend> blends;
   for (int64_t i = offset; i < offset + options.crop_size[axis]; ++i) {
-    const double centre = (static_cast<double>(i) + 0.5) * static_cast<double>(used) / static_cast<double>(resized);
-    const double at = std::max(options.interpolation == "nearest" ? std::floor(centre) : centre - 0.5, 0.0);
-    const auto first = static_cast<int64_t>(at);
-    taps.push_back({start + first, start + std::min(first + 1, used - 1), static_cast<float>(at - std::floor(at))});
+    blends.emplace_back(blend_at(i, used, resized, options.interpolation)).first += (image[axis] - used) / 2;
   }
-  if ((axis == 0 ? options.vertical_flip : options.horizontal_flip) && random.below(2) == 1) std::ranges::reverse(taps);
-  return taps;
+  if ((axis == 0 ? options.vertical_flip : options.horizontal_flip) && random.below(2) == 1)
+    std::ranges::reverse(blends);
+  return blends;
 }
 
-float blend(float a, float b, float share_of_b) { return a + (b - a) * share_of_b; }
-
 void resample(const Array& image, const ImageOptions& options, HostRandom random, float* out) {
-  const std::vector<Tap> rows = taps_along(0, image.shape(), options, random);
-  const std::vector<Tap> columns = taps_along(1, image.shape(), options, random);
+  const std::vector<Blend> rows = blends_along(0, image.shape(), options, random);
+  const std::vector<Blend> columns = blends_along(1, image.shape(), options, random);
   const int64_t channels = image.shape()[2];
-  for (const Tap& row : rows) {
-    const uint8_t* upper = image.data<uint8_t>() + row.first * image.shape()[1] * channels;
-    const uint8_t* lower = image.data<uint8_t>() + row.second * image.shape()[1] * channels;
-    for (const Tap& column : columns) {
+  const int64_t stride = image.shape()[1] * channels;
+  for (const Blend& row : rows) {
+    const uint8_t* top = image.data<uint8_t>() + row.first * stride;
+    for (const Blend& column : columns) {
       for (int64_t channel = 0; channel < channels; ++channel) {
-        const int64_t left = column.first * channels + channel;
-        const int64_t right = column.second * channels + channel;
-        *out++ = blend(blend(upper[left], upper[right], column.share_of_second),
-                       blend(lower[left], lower[right], column.share_of_second), row.share_of_second);
+        double total = 0;
+        for (const uint8_t* line = top + column.first * channels + channel; const double row_weight : row.weights) {
+          for (size_t i = 0; i < column.weights.size(); ++i)
+            total += row_weight * column.weights[i] * line[i * channels];
+          line += stride;
+        }
+        *out++ = static_cast<float>(total);
       }
     }
   }
@@ -105,8 +97,8 @@ ImageBatches::ImageBatches(ImageList images, const ImageOptions& options)
   if (labels && (labels.rank() == 0 || labels.shape()[0] != count)) {
     fail("The labels have the shape {}. Expected a row for each of the {}.", labels.shape(), count_of(count, "image"));
   }
-  if (options.interpolation != "bilinear" && options.interpolation != "nearest") {
-    fail_unknown("interpolation", options.interpolation, {"bilinear", "nearest"});
+  if (std::ranges::count(interpolation_names(), options.interpolation) == 0) {
+    fail_unknown("interpolation", options.interpolation, interpolation_names());
   }
   if (options.workers && *options.workers < 1) fail("Expected 1 worker or more, and got {}.", *options.workers);
   if (options.random_crop && options.crop_size.empty()) fail("random_crop needs a crop_size.");
@@ -120,7 +112,31 @@ ImageBatches::ImageBatches(ImageList images, const ImageOptions& options)
   require_host_memory(4 * pixels * static_cast<double>(values_per_pixel), "A batch of images");
 }
 
-BatchSource::Reader ImageBatches::open_share(const Pass& pass, const Share& share) const {
+Config ImageBatches::traits() const {
+  // A folder may be moved, and reading every image would take as long as an epoch.
+  std::vector<uint8_t> files;
+  for (const std::string& name : images_->paths) {
+    const std::filesystem::path path(name);
+    std::error_code ignored;
+    std::ranges::copy(sprint("{}/{}/", path.filename().string(), file_size(path, ignored)), std::back_inserter(files));
+  }
+  Arrays content{Array({std::ssize(files)}, files)};
+  if (images_->labels) content.push_back(images_->labels);
+  const ImageOptions& o = options_;
+  const std::string stages =
+      sprint("{} {} {}{}, cut to {}{}{}{}", o.color_mode, Shape(o.image_size), o.interpolation,
+             o.crop_to_aspect_ratio ? " from the middle" : "", Shape(o.crop_size), o.random_crop ? " at random" : "",
+             o.horizontal_flip ? ", mirrored" : "", o.vertical_flip ? ", upturned" : "");
+  return Config::dict({{"rows", images_->paths.size()},
+                       {"content", checksum_of(content)},
+                       {"batch_size", o.batch_size},
+                       {"shuffle", o.shuffle},
+                       {"stages", stages}});
+}
+
+BatchSource::Reader ImageBatches::open_share(const Pass& given, const Share& share) const {
+  Pass pass = given;
+  pass.seed = options_.seed.value_or(pass.seed);
   return [source = *this, rows = order(std::ssize(images_->paths), pass), pass, share,
           next = pass.first_batch]() mutable -> std::optional<Batch> {
     if (next >= source.batch_count_) return std::nullopt;

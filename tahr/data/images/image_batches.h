@@ -13,7 +13,7 @@ struct ImageOptions {
   Ints image_size = 256;
   /// "grayscale", "rgb" or "rgba".
   std::string color_mode = "rgb";
-  /// "bilinear" or "nearest".
+  /// "bilinear", "nearest", "bicubic", "lanczos3" or "lanczos5".
   std::string interpolation = "bilinear";
   /// Keeps the proportions, by resizing only the middle of the image.
   bool crop_to_aspect_ratio = false;
@@ -23,10 +23,12 @@ struct ImageOptions {
   /// Each mirrors half of the images, which are drawn anew for each pass.
   bool horizontal_flip = false;
   bool vertical_flip = false;
-  /// Turn it off for `predict`.
+  /// `predict` follows the list's order all the same.
   bool shuffle = true;
   /// The threads that decode a batch. The default is one for each core, up to 16.
   std::optional<int> workers;
+  /// For the order, the crops and the flips, in place of the run's.
+  std::optional<uint32_t> seed;
 };
 
 /// Image files as float32 batches of (rows, height, width, channels), from 0 to 255, with their labels. The order, the
@@ -38,6 +40,7 @@ class ImageBatches : public ShufflingSource {
   Reader open(const Pass& pass) const override { return ImageBatches::open_share(pass, {}); }
   Reader open_share(const Pass& pass, const Share& share) const override;
   std::optional<int64_t> batch_count() const override { return batch_count_; }
+  Config traits() const override;
 
   const ImageList& images() const { return *images_; }
 

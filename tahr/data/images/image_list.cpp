@@ -3,10 +3,12 @@
 #include <filesystem>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "tahr/core/log.h"
 #include "tahr/core/memory.h"
 #include "tahr/core/text.h"
+#include "tahr/data/labels.h"
 #include "tahr/data/streams.h"
 #include "tahr/data/table.h"
 
@@ -16,48 +18,71 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
-bool has_extension(const fs::path& path, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::count(extensions, lowercase(path.extension().string())) > 0;
+bool has_ending(const fs::path& path, std::initializer_list<std::string_view> endings) {
+  const std::string name = lowercase(path.filename().string());
+  // macOS leaves ._cat.jpg beside cat.jpg in archives. It is no image.
+  return !name.starts_with("._") && std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
 }
 
-bool is_image(const fs::path& path) { return has_extension(path, {".jpg", ".jpeg", ".png"}); }
+bool is_image(const fs::path& path) { return has_ending(path, {".bmp", ".gif", ".jpeg", ".jpg", ".png"}); }
 
-/// Such as .ipynb_checkpoints, and the ._cat.jpg that macOS leaves in archives.
-bool is_hidden(const fs::path& path) {
-  return path.filename().string().starts_with('.') || path.filename() == "__MACOSX";
+void warn_left_out(const Words& paths, std::string_view cause) {
+  if (paths.empty()) return;
+  warn(sprint("Left out {}, such as '{}': {}.", count_of(paths.size(), "image"), std::ranges::min(paths), cause));
 }
 
-/// Links to folders are followed only at the top, where they can't loop.
-Words images_under(const fs::path& folder) {
-  Words images;
-  Words others;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != end(entry); ++entry) {
-    if (is_hidden(entry->path())) {
-      entry.disable_recursion_pending();
-    } else if (is_image(entry->path()) && !entry->is_directory()) {
-      images.push_back(entry->path().string());
-    } else if (has_extension(entry->path(), {".bmp", ".gif", ".tif", ".tiff", ".webp", ".heic", ".avif"})) {
-      others.push_back(entry->path().string());
+/// Lists images in Keras's order: folder by folder, sorted by their paths, and within each by name.
+class ImageFinder {
+ public:
+  explicit ImageFinder(bool follows_links) : follows_links_(follows_links) {}
+
+  void add_images_under(const fs::path& folder, Words& paths) {
+    walk(folder);
+    for (const auto& [parent, name] : std::exchange(found_, {})) paths.push_back((fs::path(parent) / name).string());
+  }
+
+  Words of_other_formats;
+
+ private:
+  void walk(const fs::path& folder) {
+    const fs::path place = fs::canonical(folder);
+    if (!ancestors_.insert(place).second) {
+      fail<FileError>("The link '{}' leads to a folder that it lies in. Delete it, or don't follow links.",
+                      folder.string());
     }
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      if (entry.is_directory()) {
+        if (follows_links_ || !entry.is_symlink()) walk(entry.path());
+      } else if (is_image(entry.path())) {
+        found_.emplace(folder.string(), entry.path().filename().string());
+      } else if (has_ending(entry.path(), {".tif", ".tiff", ".webp", ".heic", ".avif"})) {
+        of_other_formats.push_back(entry.path().string());
+      }
+    }
+    ancestors_.erase(place);
   }
-  if (!others.empty()) {
-    warn(sprint("Left out {}, such as '{}': tahr reads JPEG and PNG.", count_of(others.size(), "image"), others[0]));
-  }
-  std::ranges::sort(images);
-  return images;
-}
+
+  bool follows_links_;
+  std::set<fs::path> ancestors_;
+  std::set<std::pair<std::string, std::string>> found_;
+};
 
 Words class_folders(const fs::path& folder) {
   Words names;
+  Words loose;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (is_hidden(entry.path())) continue;
+    const std::string name = entry.path().filename().string();
     if (entry.is_directory()) {
-      names.push_back(entry.path().filename().string());
+      if (!name.starts_with('.') && name != "__MACOSX") names.push_back(name);
     } else if (is_image(entry.path())) {
-      fail("'{}' has no label, because it lies in no class's subfolder. Move it into one, or ask for no labels.",
-           entry.path().string());
+      loose.push_back(entry.path().string());
     }
   }
+  if (names.empty() && !loose.empty()) {
+    fail("'{}' has no label, because it lies in no class's subfolder. Move it into one, or ask for no labels.",
+         std::ranges::min(loose));
+  }
+  warn_left_out(loose, "an image outside the classes' subfolders has no label");
   std::ranges::sort(names);
   return names;
 }
@@ -120,7 +145,9 @@ void refuse_lists(const std::string& path, const std::map<std::string, int32_t>&
   }
 }
 
-void label_from_cells(ImageList& list, const std::string& path, const Words& cells, const ImageTableOptions& options) {
+void label_from_cells(ImageList& list, const std::string& path, const Table::Texts& table,
+                      const ImageTableOptions& options) {
+  const Words& cells = table.columns.back();
   if (options.label_separator.size() > 1) {
     fail("Expected label_separator to be one character, and got '{}'.", options.label_separator);
   }
@@ -130,14 +157,24 @@ void label_from_cells(ImageList& list, const std::string& path, const Words& cel
   list.class_names = options.class_names.empty() ? sorted_classes(labels) : options.class_names;
   if (list.class_names.empty()) fail<FileError>("The label column of '{}' is empty.", path);
   const std::map<std::string, int32_t> classes = numbered(list.class_names);
-  if (!several && options.class_names.empty()) refuse_lists(path, classes);
+  if (options.class_names.empty()) {
+    if (!several) refuse_lists(path, classes);
+    Words each;
+    std::vector<int64_t> lines;
+    for (size_t row = 0; row < labels.size(); ++row) {
+      each.insert(each.end(), labels[row].begin(), labels[row].end());
+      lines.resize(each.size(), table.lines[row]);
+    }
+    require_one_spelling(each, lines, path, "give the class_names");
+  }
   if (several) list.labels = zero_labels(std::ssize(cells), std::ssize(classes));
   std::vector<int32_t> single;
   for (size_t row = 0; row < labels.size(); ++row) {
-    if (!several && labels[row].empty()) fail<FileError>("Row {} of '{}' has no label.", row + 1, path);
+    if (!several && labels[row].empty()) fail<FileError>("Line {} of '{}' has no label.", table.lines[row], path);
     for (const std::string& label : labels[row]) {
       if (!classes.contains(label)) {
-        fail<FileError>("Row {} of '{}' has the label '{}', which isn't among the class_names.", row + 1, path, label);
+        fail<FileError>("Line {} of '{}' has the label '{}', which isn't among the class_names.", table.lines[row],
+                        path, label);
       }
       if (several) {
         list.labels.data<float>()[row * classes.size() + classes.at(label)] = 1;
@@ -173,16 +210,18 @@ ImageList list_image_folder(const std::string& folder, const ImageFolderOptions&
   if (!fs::is_directory(folder)) fail<FileError>("'{}' isn't a folder.", folder);
   ImageList list{.class_names = options.class_names};
   if (options.label_mode && list.class_names.empty()) list.class_names = class_folders(folder);
-  if (list.class_names.empty()) list.paths = images_under(folder);
+  ImageFinder finder(options.follow_links);
+  if (!options.label_mode && list.class_names.empty()) finder.add_images_under(folder, list.paths);
   const std::map<std::string, int32_t> classes = numbered(list.class_names);
   std::vector<int32_t> labels;
   for (const std::string& name : list.class_names) {
     const fs::path subfolder = fs::path(folder) / name;
     if (!fs::is_directory(subfolder)) fail<FileError>("'{}' has no subfolder for the class '{}'.", folder, name);
-    std::ranges::move(images_under(subfolder), std::back_inserter(list.paths));
+    finder.add_images_under(subfolder, list.paths);
     labels.resize(list.paths.size(), classes.at(name));
   }
-  if (list.paths.empty()) fail<FileError>("'{}' holds no .jpg, .jpeg or .png files.", folder);
+  warn_left_out(finder.of_other_formats, "tahr reads JPEG, PNG, BMP and GIF");
+  if (list.paths.empty()) fail<FileError>("'{}' holds no .jpg, .jpeg, .png, .bmp or .gif files.", folder);
   if (options.label_mode) list.labels = encoded(labels, list.class_names, *options.label_mode);
   return list;
 } catch (const fs::filesystem_error& error) {
@@ -191,17 +230,18 @@ ImageList list_image_folder(const std::string& folder, const ImageFolderOptions&
 
 ImageList list_image_table(const std::string& path, const std::string& path_column, const std::string& label_column,
                            const ImageTableOptions& options) {
-  const Table table(path);
+  const Table::Texts cells =
+      Table(path, options.table).texts(label_column.empty() ? Words{path_column} : Words{path_column, label_column});
   const fs::path folder = options.folder.empty() ? fs::path(path).parent_path() : fs::path(options.folder);
   ImageList list;
-  for (const std::string& cell : table.text(path_column)) {
+  for (const std::string& cell : cells.columns.front()) {
     list.paths.push_back((folder / (cell + options.suffix)).string());
     std::error_code ignored;
     if (fs::is_regular_file(list.paths.back(), ignored)) continue;
-    fail<FileError>("Row {} of '{}' names the image '{}', and there is no such file. Check the folder and the suffix.",
-                    list.paths.size(), path, list.paths.back());
+    fail<FileError>("Line {} of '{}' names the image '{}', and there is no such file. Check the folder and the suffix.",
+                    cells.lines[list.paths.size() - 1], path, list.paths.back());
   }
-  if (!label_column.empty()) label_from_cells(list, path, table.text(label_column), options);
+  if (!label_column.empty()) label_from_cells(list, path, cells, options);
   return list;
 }
 

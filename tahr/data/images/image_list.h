@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tahr/core/array.h"
+#include "tahr/data/table_options.h"
 
 namespace tahr {
 
@@ -26,9 +27,12 @@ struct ImageFolderOptions {
   std::optional<std::string> label_mode = "int";
   /// The subfolders to read, in the order of their labels. The default is all, sorted by name.
   std::vector<std::string> class_names;
+  /// Also looks in links to folders. A class's own subfolder may always be a link.
+  bool follow_links = false;
 };
 
-/// The .jpg, .jpeg and .png files in a folder with one subfolder for each class, sorted by class and then by path.
+/// The .jpg, .jpeg, .png, .bmp and .gif files in a folder with one subfolder for each class, in Keras's order: by
+/// class, then by the path of the folder that holds them, and then by name.
 ImageList list_image_folder(const std::string& folder, const ImageFolderOptions& options = {});
 
 struct ImageTableOptions {
@@ -42,6 +46,7 @@ struct ImageTableOptions {
   std::string label_mode = "int";
   /// The default is those in the table, sorted: by value if all are whole numbers.
   std::vector<std::string> class_names;
+  TableOptions table;
 };
 
 /// The images that a CSV or TSV file lists, in its order. With an empty `label_column`, there are no labels.

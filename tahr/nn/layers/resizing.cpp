@@ -1,9 +1,7 @@
 #include "tahr/nn/layers/resizing.h"
 
-#include <cmath>
-#include <numbers>
-
 #include "tahr/core/text.h"
+#include "tahr/data/images/resampling.h"
 #include "tahr/graph/ops.h"
 #include "tahr/nn/layers/configured.h"
 #include "tahr/nn/layers/image_layout.h"
@@ -34,50 +32,38 @@ Tensor crop(Tensor x, const ImageLayout& layout, const Margins& margins) {
   return x;
 }
 
-/// How many input positions on each side an interpolation draws on.
-int64_t radius_of(std::string_view interpolation) {
-  if (interpolation.starts_with("lanczos")) return interpolation.back() - '0';
-  return interpolation == "bicubic" ? 2 : 1;
-}
-
-/// The weight of an input position at this distance. The cubic is that of Keys (1981), with a = -0.5.
-double weight_at(double distance, std::string_view interpolation) {
-  const auto radius = static_cast<double>(radius_of(interpolation));
-  if (distance >= radius) return 0;
-  if (interpolation == "bilinear") return 1 - distance;
-  if (interpolation == "bicubic") {
-    return distance < 1 ? (1.5 * distance - 2.5) * distance * distance + 1
-                        : ((2.5 - 0.5 * distance) * distance - 4) * distance + 2;
-  }
-  const double angle = std::numbers::pi * distance;
-  return distance == 0 ? 1 : radius * std::sin(angle) * std::sin(angle / radius) / (angle * angle);
-}
-
-/// Makes each position along an axis into `factor`, each a weighted mean of the neighbours that lie inside the image.
+/// Makes each position along an axis into `factor`, each a weighted sum of its neighbours.
 Tensor interpolate(const Tensor& x, int axis, int64_t factor, std::string_view interpolation) {
-  if (interpolation == "nearest") return ops::repeat(x, factor, axis);
-  const int64_t radius = radius_of(interpolation);
+  const int64_t radius = interpolation_radius(interpolation);
+  if (radius == 0) return ops::repeat(x, factor, axis);
+  // All positions that are a radius away from both ends have the same weights, so a short axis has every kind.
   const int64_t size = x.size(axis);
+  const int64_t kinds = std::min(size, 2 * radius + 1);
+  const Array kind_of = Array::empty({size}, DType::Int32);
+  for (int64_t i = 0; int32_t& kind : kind_of.values<int32_t>()) {
+    kind = static_cast<int32_t>(std::max(std::min(i, radius), kinds - (size - i)));
+    ++i;
+  }
+  Arrays by_shift;
   const Shape trailing(static_cast<size_t>(x.rank() - axis - 1), 1);
-  const auto weighted_sum = [&](const Tensor& values, int along) {
-    std::vector<std::pair<int64_t, int64_t>> widths(values.shape().size());
-    widths[along] = {radius, radius};
-    const Tensor padded = ops::pad(values, widths);
-    Tensor total;
-    for (int64_t shift = -radius; shift <= radius; ++shift) {
-      const Array weights = Array::empty(Shape{factor} + trailing);
-      for (double phase = 0.5; float& weight : weights.values<float>()) {
-        const double offset = phase++ / static_cast<double>(factor) - 0.5;
-        weight = static_cast<float>(weight_at(std::abs(offset - static_cast<double>(shift)), interpolation));
-      }
-      const Tensor neighbours = ops::slice_axis(padded, along, radius + shift, radius + shift + size);
-      const Tensor term = ops::expand_dims(neighbours, along + 1) * weights;
-      total = total.defined() ? total + term : term;
+  while (std::ssize(by_shift) <= 2 * radius) by_shift.push_back(Array::zeros(Shape{kinds, factor} + trailing));
+  for (int64_t position = 0; position < kinds * factor; ++position) {
+    const Blend blend = blend_at(position, kinds, kinds * factor, interpolation);
+    for (int64_t shift = blend.first - position / factor + radius; const double weight : blend.weights) {
+      by_shift[shift++].data<float>()[position] = static_cast<float>(weight);
     }
-    return total;
-  };
-  const Tensor means = weighted_sum(x, axis) / weighted_sum(ops::ones(Shape{size} + trailing), 0);
-  return ops::reshape(means, x.shape().with(axis, size * factor));
+  }
+
+  std::vector<std::pair<int64_t, int64_t>> widths(x.shape().size());
+  widths[axis] = {radius, radius};
+  const Tensor padded = ops::pad(x, widths);
+  Tensor total;
+  for (int64_t shift = 0; shift <= 2 * radius; ++shift) {
+    const Tensor neighbours = ops::expand_dims(ops::slice_axis(padded, axis, shift, shift + size), axis + 1);
+    const Tensor term = neighbours * ops::take(Tensor(by_shift[shift]), Tensor(kind_of));
+    total = total.defined() ? total + term : term;
+  }
+  return ops::reshape(total, x.shape().with(axis, size * factor));
 }
 
 Tensor resize(const Tensor& x, const ZeroPadding1DOptions& options) {
@@ -162,7 +148,7 @@ void UpSampling1DOptions::describe(Fields& fields) { fields("size", size).betwee
 void UpSampling2DOptions::describe(Fields& fields) {
   describe_pair(fields, "size", size, 1);
   describe_data_format(fields, data_format);
-  describe_choice(fields, "interpolation", interpolation, {"nearest", "bilinear", "bicubic", "lanczos3", "lanczos5"});
+  describe_choice(fields, "interpolation", interpolation, interpolation_names());
 }
 
 ZeroPadding1D::ZeroPadding1D(int64_t padding, const ZeroPadding1DOptions& options)
