@@ -18,6 +18,7 @@
 #include "tahr/nn/score_kind.h"
 #include "tahr/nn/summary.h"
 #include "tahr/train/curves.h"
+#include "tahr/train/finite_weights.h"
 #include "tahr/train/fit.h"
 #include "tahr/train/tensorboard.h"
 
@@ -35,18 +36,6 @@ void require_saveable(const Options& options, const std::string& path) {
   if (resolved_path(path) == resolved_path(options.model)) {
     fail("'{}' holds a whole model, and a file of that name would get its weights alone. Choose another name.", path);
   }
-}
-
-/// The name of the first layer with a weight that holds NaN or an infinity.
-std::optional<std::string> first_bad_layer(const Model& model) {
-  for (const Layer& layer : model.flatten()) {
-    for (const Variable& weight : layer.impl().own_weights()) {
-      const Array values = weight.array().astype(DType::Float32);
-      if (std::ranges::all_of(values.values<float>(), [](float value) { return std::isfinite(value); })) continue;
-      return layer.name();
-    }
-  }
-  return std::nullopt;
 }
 
 void save(const Model& model, const std::string& path) {
@@ -69,9 +58,11 @@ void require_prediction_paths(const Options& options) {
 }
 
 /// The same optimizer and state at a constant rate, even if it had a schedule.
-Optimizer at_rate(const Optimizer& original, double rate) {
+Optimizer at_rate(const Optimizer& original, double rate, Variables weights) {
   const Optimizer changed =
       optimizer_registry().create(original.class_name(), Config(original.config()).set("learning_rate", rate));
+  std::erase_if(weights, [&](const Variable& weight) { return original.decays(weight); });
+  if (!weights.empty()) changed.exclude_from_weight_decay(weights);
   if (original.trained_variables().empty()) return changed;
   changed.build(original.trained_variables());
   const Variables from = original.variables();
@@ -113,7 +104,7 @@ void apply_overrides(const Options& options, const Model& model) {
   CompileOptions compile = model.compiled() ? model.compile_options() : CompileOptions();
   if (!options.optimizer.empty()) compile.optimizer = options.optimizer;
   if (!compile.optimizer.defined()) compile.optimizer = CompileOptions().optimizer;
-  if (options.learning_rate) compile.optimizer = at_rate(compile.optimizer, *options.learning_rate);
+  if (options.learning_rate) compile.optimizer = at_rate(compile.optimizer, *options.learning_rate, model.weights());
   if (!options.loss.empty()) compile.loss = chosen_losses(options, model);
   if (!options.metrics.empty()) {
     compile.metrics.clear();
@@ -132,7 +123,7 @@ struct RefuseBadLoss : CallbackImpl {
   void on_epoch_end(Run& /*run*/, int64_t epoch, Scores& scores) override {
     if (!scores.contains("loss") || std::isfinite(scores["loss"])) return;
     fail<Error>("Training stopped after epoch {}, because the loss is {}. {}", epoch + 1, scores["loss"],
-                has_backup ? "The model wasn't saved. Delete the backup, or the next run goes on from it."
+                has_backup ? "The model wasn't saved. To try other options, name another --backup folder."
                            : "Nothing was saved.");
   }
 
@@ -221,9 +212,9 @@ Result run_convert(const Options& options) {
   require_saveable(options, out);
   const Model model = open_model(options);
   std::error_code ignored;
-  if (const auto layer = std::filesystem::exists(out, ignored) ? first_bad_layer(model) : std::nullopt) {
-    fail("The weights of '{}' in '{}' aren't finite, so they won't replace '{}'. Choose a new name.", *layer,
-         options.model, out);
+  if (const auto weight = std::filesystem::exists(out, ignored) ? first_non_finite(model.weights()) : std::nullopt) {
+    fail("The weight '{}' of '{}' isn't finite, so it won't replace '{}'. Choose a new name.", *weight, options.model,
+         out);
   }
   save(model, out);
   return {sprint("Wrote {}\n", out), Config::dict({{"out", out}})};
@@ -308,11 +299,11 @@ Result run_fit(const Options& options) {
   const Options data = in_model_order(options, model);
   const History history = reads_images(data) ? fit_on_images(data, model, fit) : fit_on_files(data, model, fit);
   // The last step's loss comes before its update.
-  if (const std::optional<std::string> layer = first_bad_layer(model)) {
+  if (const std::optional<std::string> weight = first_non_finite(model.weights())) {
     fail<Error>(
-        "Training left weights of '{}' that aren't finite, so the model wasn't saved. Look for NaN in the data, or "
-        "lower the learning rate.",
-        *layer);
+        "The weight '{}' isn't finite after the last step, so the model wasn't saved. Look for NaN in the data, or "
+        "lower --learning-rate.",
+        *weight);
   }
   save(model, out);
   if (!options.plot.empty()) write_file(options.plot, learning_curves_svg(history));
