@@ -76,6 +76,7 @@ class Relay:
         self.callback, self.audience = callback, audience
         self.built_in: Handle | None = callback._built_in_for_run()
         self._place = audience.relays = audience.relays + 1
+        self._has_begun = False
         self._amended = set(audience.amended) if self.built_in else set()
         audience.amended |= _BATCH_ENDS & callback._own_hooks()
 
@@ -84,6 +85,7 @@ class Relay:
         return made
 
     def begin(self, epochs: int, steps: int | None) -> None:
+        self._has_begun = True
         self.callback.set_params(self.audience.params | {"epochs": epochs, "steps": steps})
 
     def hooks(self) -> list[str]:
@@ -127,7 +129,8 @@ class Relay:
         _call(self.callback, self.built_in, hook, count, logs, run, self.audience.model)
 
     def _keeps_state(self) -> bool:
-        return all(inspect.isfunction(getattr(type(self.callback), name, None)) for name in ("state", "restore"))
+        methods = (getattr(type(self.callback), name, None) for name in ("state", "restore"))
+        return self._has_begun and all(map(inspect.isfunction, methods))
 
     def state(self) -> tuple[Any, list[Any]] | None:
         if not self._keeps_state():

@@ -34,15 +34,15 @@ void History::amend(const Scores& before, const Scores& after) {
   std::erase_if(history, [](const auto& entry) { return entry.second.empty(); });
 }
 
-void Run::claim_file(const std::string& path, const std::string& writer) {
+void Run::claim_file(const std::string& path, const CallbackImpl& writer) {
   std::error_code error;
   const std::string resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
   if (error) return;
-  if (files.contains(resolved)) {
-    fail("{} and {} would both write '{}', each over the other's. Give one of them another path.", files[resolved],
-         writer, path);
+  if (files.contains(resolved) && files[resolved] != &writer) {
+    fail("{} and {} would both write '{}', each over the other's. Give one of them another path.",
+         files[resolved]->class_name(), writer.class_name(), path);
   }
-  files.emplace_back(resolved, writer);
+  files.entry(resolved) = &writer;
 }
 
 void Run::end_epoch(int64_t epoch, Scores scores, const std::function<bool(size_t)>& is_due) {

@@ -11,6 +11,7 @@ namespace tahr {
 
 class Buffer;
 class Callback;
+class CallbackImpl;
 
 /// What a step gave. It stays on the device until `read`, which waits for the step.
 class StepScores {
@@ -76,6 +77,8 @@ struct Run {
   bool stop_training = false;
   /// Those of the first training batch, once there has been one.
   BatchOf<TensorType> batch_types;
+  /// Of the training batch in progress.
+  int64_t batch_rows = 0;
   /// Set these to end an evaluation (or one round of validation) or a prediction after the present step.
   bool stop_evaluating = false;
   bool stop_predicting = false;
@@ -88,10 +91,10 @@ struct Run {
   std::function<std::optional<std::vector<std::string>>()> score_names;
   std::optional<EpochEnd> ending;
   /// Who writes each file. See `claim_file`.
-  Named<std::string> files;
+  Named<const CallbackImpl*> files;
 
   /// Throws if another callback of this run writes to `path`. Call it in `on_train_begin`.
-  void claim_file(const std::string& path, const std::string& writer);
+  void claim_file(const std::string& path, const CallbackImpl& writer);
 
   /// Calls `on_epoch_end` of the callbacks that `is_due` picks by their place, and keeps the history in step.
   void end_epoch(int64_t epoch, Scores scores, const std::function<bool(size_t place)>& is_due = {});

@@ -85,7 +85,10 @@ class Stopper : public BuiltInCallback<StopperAttributes> {
   }
 
   State state() const override {
-    return {Config::dict({{"best", to_state(now.best)}, {"best_epoch", now.best_epoch}, {"waited", now.wait}}),
+    return {Config::dict({{"best", to_state(now.best)},
+                          {"best_epoch", now.best_epoch},
+                          {"waited", now.wait},
+                          {"stopped_epoch", now.stopped_epoch}}),
             best_weights_, monitor_.subject()};
   }
 
@@ -93,7 +96,14 @@ class Stopper : public BuiltInCallback<StopperAttributes> {
     now.best = from_state(state.values["best"]);
     now.best_epoch = state.values.at("best_epoch").as_int();
     now.wait = state.values.at("waited").as_int();
+    now.stopped_epoch = state.values.contains("stopped_epoch") ? state.values["stopped_epoch"].as_int() : 0;
     best_weights_ = state.arrays;
+  }
+
+  // A run that it ended goes on only with more patience.
+  void on_resume(Run& run) override {
+    if (now.wait < now.patience) now.stopped_epoch = 0;
+    if (now.stopped_epoch > 0) run.stop_training = true;
   }
 
  private:

@@ -136,11 +136,12 @@ class Writer {
       const CallbackImpl& callback = run.callbacks[place].impl();
       const CallbackImpl::State state = callback.state();
       if (state.values.is_null() && state.arrays.empty()) continue;
-      callbacks.set(next_callback_key(callbacks, callback.class_name()),
-                    Config::dict({{"values", state.values},
-                                  {"arrays", add(state.arrays)},
-                                  {"subject", state.subject},
-                                  {"awaits_epoch_end", run.ending && place > run.ending->callback}}));
+      callbacks.set(
+          next_callback_key(callbacks, callback.class_name()),
+          Config::dict({{"values", state.values},
+                        {"arrays", add(state.arrays)},
+                        {"subject", state.subject},
+                        {"awaits_epoch_end", run.ending && place > run.ending->callback && !callback.runs_last()}}));
     }
     set("callbacks", callbacks);
     if (!run.ending) return;

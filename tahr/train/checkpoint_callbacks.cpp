@@ -10,6 +10,7 @@
 #include "tahr/core/job.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
+#include "tahr/train/batch_size_watch.h"
 #include "tahr/train/built_in_callback.h"
 #include "tahr/train/finite_weights.h"
 #include "tahr/train/held_signals.h"
@@ -98,7 +99,7 @@ class Saver : public BuiltInCallback<SaverAttributes> {
     }
     const size_t field = now.filepath.find('{');
     const std::string fixed = field == std::string::npos ? now.filepath : now.filepath.substr(0, field) + "_";
-    if (field == std::string::npos) run.claim_file(fixed, class_name());
+    if (field == std::string::npos) run.claim_file(fixed, *this);
     make_folder_of(fixed);
     require_writable(fixed);
     if (run.job) run.job();
@@ -203,10 +204,11 @@ class Backup : public BuiltInCallback<BackupAttributes> {
   bool runs_last() const override { return true; }
 
   void on_train_begin(Run& run) override {
-    run.claim_file(path(), class_name());
+    run.claim_file(path(), *this);
     make_folder_of(path());
     require_writable(path());
-    if (run.job) run.job();
+    knows_batch_size_ = !run.job || !run.job()["batch_size"].is_null();
+    sizes_ = {};
     std::error_code error;
     const bool is_there = fs::exists(path(), error);
     job::meet(is_there ? "resuming from the backup" : "starting anew, as it sees no backup in the folder");
@@ -216,7 +218,18 @@ class Backup : public BuiltInCallback<BackupAttributes> {
     if (now.save_on_signal) signals_.emplace();
   }
 
-  void on_train_batch_begin(Run& /*run*/, int64_t step) override { timer_.begin_steps(step); }
+  void on_epoch_begin(Run& /*run*/, int64_t /*epoch*/) override { sizes_.begin_epoch(); }
+
+  void on_train_batch_begin(Run& run, int64_t step) override {
+    timer_.begin_steps(step);
+    if (const std::optional<int64_t> size = knows_batch_size_ ? std::nullopt : sizes_.see(run.batch_rows)) {
+      fail(
+          "'{}' is the backup of another job: its batch size is {}, and this one's is {}. To go on with it, run the "
+          "job "
+          "as it was. To start this one, give it another folder, or delete that file.",
+          path(), *size, run.batch_rows);
+    }
+  }
 
   void on_train_batch_end(Run& run, int64_t step, const StepScores& /*scores*/) override {
     timer_.end_steps(step);
@@ -246,6 +259,11 @@ class Backup : public BuiltInCallback<BackupAttributes> {
     signals_.reset();
   }
 
+  State state() const override { return {knows_batch_size_ ? Config() : sizes_.state()}; }
+  void restore(const State& state) override {
+    if (!state.values.is_null()) sizes_.restore(state.values);
+  }
+
  private:
   void prepare(BackupAttributes& next) override {
     if (next.backup_dir.empty()) fail("BackupAndRestore needs the path of a folder, and got an empty one.");
@@ -259,7 +277,7 @@ class Backup : public BuiltInCallback<BackupAttributes> {
   void save(const Run& run, int signal) {
     try {
       // From the backup before, a rerun comes to the same stop. From this one, it would train on.
-      if ((!run.stop_training || !now.delete_checkpoint) && guard_.allows(run, class_name()))
+      if ((!run.stop_training || !now.delete_checkpoint) && !sizes_.is_in_doubt() && guard_.allows(run, class_name()))
         (before_validation_ ? before_validation_ : prepare_backup(run))(path());
     } catch (const Error& error) {
       // The signal would end the program before anyone saw the error.
@@ -278,6 +296,8 @@ class Backup : public BuiltInCallback<BackupAttributes> {
 
   SaveTimer timer_;
   FiniteGuard guard_;
+  bool knows_batch_size_ = true;
+  BatchSizeWatch sizes_;
   std::optional<HeldSignals> signals_;
   bool was_signalled_ = false;
   std::function<void(const std::string& path)> before_validation_;

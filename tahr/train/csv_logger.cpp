@@ -63,7 +63,7 @@ class Logger : public BuiltInCallback<LoggerAttributes> {
   }
 
   void on_train_begin(Run& run) override {
-    run.claim_file(now.filename, class_name());
+    run.claim_file(now.filename, *this);
     require_writable(now.filename);
     table_ = now.append ? read_file() : LogTable();
     restored_.reset();

@@ -327,6 +327,13 @@ std::optional<std::string> Estimator::latest_checkpoint() const {
 
 Named<Array> Estimator::variables() const {
   if (const std::optional<EstimatorCheckpoint> checkpoint = impl_->open_checkpoint()) return checkpoint->variables();
+  if (impl_->trained.empty()) {
+    const std::string& folder = impl_->options.model_dir;
+    fail(
+        "The Estimator has {}, so it has no variables to give. Call train first, or give the model_dir of a trained "
+        "one.",
+        folder.empty() ? "not been trained" : sprint("no checkpoint in '{}'", folder));
+  }
   Named<Array> values;
   for (const auto& [name, variable] : impl_->network->named_variables()) values.emplace_back(name, variable.array());
   return values;

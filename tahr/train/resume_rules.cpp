@@ -2,6 +2,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/nn/model_impl.h"
+#include "tahr/train/job_record.h"
 
 namespace tahr {
 namespace {
@@ -36,6 +37,17 @@ std::string next_callback_key(const Config& stored, const std::string& class_nam
 
 Config::List match_callbacks(const Config& state, const Run& run) {
   Config::Dict unclaimed = state["callbacks"].is_null() ? Config::Dict() : state["callbacks"].as_dict();
+  if (run.job) {
+    Config job = run.job();
+    job.erase("metrics");
+    // Patience starts afresh in another job. A best file is still not given up for a worse one.
+    if (job_difference(state["job"], job)) {
+      std::erase_if(unclaimed, [](const Config::Entry& entry) {
+        return entry.first.starts_with("EarlyStopping ") || entry.first.starts_with("ReduceLROnPlateau ") ||
+               entry.first.starts_with("BackupAndRestore ");
+      });
+    }
+  }
   Config::List matched;
   for (const Callback& callback : run.callbacks) {
     const auto found = std::ranges::find_if(unclaimed, [&](const Config::Entry& entry) {

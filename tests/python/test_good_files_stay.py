@@ -130,6 +130,8 @@ def test_an_estimator_uses_no_weights_that_nobody_trained(tmp_path):
         for method in (estimator.predict, estimator.evaluate):
             with pytest.raises(ValueError, match="never trained or loaded"):
                 method(batches())
+        with pytest.raises(ValueError, match="no variables to give"):
+            estimator.variables()
     whole = Estimator(model_fn, warm_start=half | {"line/bias": np.ones(1, "float32")}, verbose=0)
     np.testing.assert_array_equal(whole.predict(batches()), 3 * Y)
 

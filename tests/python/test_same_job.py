@@ -1,5 +1,7 @@
 """A backup resumes only its own job, and then gives all that an unbroken run gives."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -189,3 +191,33 @@ def test_a_backup_outranks_the_checkpoint_that_its_run_began_from(tmp_path):
     begun = []
     fit(make(), *listed, callbacks.LambdaCallback(on_epoch_begin=lambda epoch, logs: begun.append(epoch)))
     assert begun == [3]
+
+
+def stream(sizes):
+    for size in itertools.cycle(sizes):
+        yield X[:size], Y[:size]
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_refused"),
+    [([8], [9], True), ([8], [7], True), ([8, 8, 8, 5], [8, 8, 8, 5], False), ([3, 8, 5, 9], [3, 8, 5, 9], False)],
+)
+def test_a_generator_is_known_by_the_size_of_its_batches(tmp_path, first, then, is_refused):
+    options = {"y": None, "batch_size": None, "steps_per_epoch": 3}
+    backup = callbacks.BackupAndRestore(tmp_path, save_freq=1)
+    crash(make(), backup, x=stream(first), step=3, **options)
+    before = (tmp_path / "latest.keras").read_bytes()
+    if is_refused:
+        with pytest.raises(ValueError, match=f"batch size is 8, and this one's is {then[0]}"):
+            fit(make(), backup, x=stream(then), **options)
+        assert (tmp_path / "latest.keras").read_bytes() == before
+    else:
+        assert fit(make(), backup, x=stream(then), **options).history == fit(make(), x=stream(then), **options).history
+
+
+def test_a_run_that_stopped_early_goes_on_only_with_more_patience(tmp_path):
+    def epochs(patience):
+        backup = callbacks.BackupAndRestore(tmp_path, delete_checkpoint=False)
+        return len(fit(make(), callbacks.EarlyStopping(patience=patience, min_delta=9), backup, epochs=9).epoch)
+
+    assert [epochs(1), epochs(1), epochs(3)] == [2, 2, 4]
