@@ -17,6 +17,7 @@ class Interruption : public CallbackImpl {
   void on_train_batch_begin(Run& /*run*/, int64_t /*step*/) override { check(); }
   void on_test_batch_end(Run& /*run*/, int64_t /*step*/, const StepScores& /*scores*/) override { check(); }
   void on_predict_batch_end(Run& /*run*/, int64_t /*step*/) override { check(); }
+  bool may_add_scores() const override { return false; }
 
  private:
   void check() {
@@ -28,103 +29,6 @@ class Interruption : public CallbackImpl {
   }
 
   std::chrono::steady_clock::time_point due_;
-};
-
-/// What a hook does in the built-in callback that a Python class derives from.
-using Inherited = std::function<void(Scores&)>;
-
-class PythonCallback : public CallbackImpl, public Subclassed {
- public:
-  /// Only the listed hooks are called, because a batch's scores cost a wait for the device. The others are `base`'s.
-  PythonCallback(const Object& self, std::vector<std::string> hooks, const std::optional<Callback>& base)
-      : Subclassed(self), hooks_(std::move(hooks)), base_(base.value_or(Callback(std::make_shared<CallbackImpl>()))) {}
-
-  void on_train_begin(Run& run) override {
-    call_method(self, "_on_run", run.epochs, run.steps);
-    is_training_ = true;
-    call(run, "on_train_begin", &CallbackImpl::on_train_begin);
-  }
-  void on_train_end(Run& run) override {
-    call(run, "on_train_end", {}, last_epoch_, [&](Scores&) { base().on_train_end(run); });
-  }
-  void on_train_abort(Run& run) override { base().on_train_abort(run); }
-  void on_epoch_begin(Run& run, int64_t epoch) override {
-    call(run, "on_epoch_begin", &CallbackImpl::on_epoch_begin, epoch);
-  }
-  void on_epoch_end(Run& run, int64_t epoch, Scores& scores) override {
-    scores = call(run, "on_epoch_end", epoch, scores, [&](Scores& given) { base().on_epoch_end(run, epoch, given); });
-    last_epoch_ = scores;
-  }
-  void on_train_batch_begin(Run& run, int64_t step) override {
-    call(run, "on_train_batch_begin", &CallbackImpl::on_train_batch_begin, step);
-  }
-  void on_train_batch_end(Run& run, int64_t step, const StepScores& scores) override {
-    end_batch(run, "on_train_batch_end", &CallbackImpl::on_train_batch_end, step, scores);
-  }
-
-  void on_test_begin(Run& run) override { begin(run, "on_test_begin", &CallbackImpl::on_test_begin); }
-  void on_test_batch_begin(Run& run, int64_t step) override {
-    call(run, "on_test_batch_begin", &CallbackImpl::on_test_batch_begin, step);
-  }
-  void on_test_batch_end(Run& run, int64_t step, const StepScores& scores) override {
-    end_batch(run, "on_test_batch_end", &CallbackImpl::on_test_batch_end, step, scores);
-  }
-  void on_test_end(Run& run, const Scores& scores) override {
-    call(run, "on_test_end", {}, scores, [&](Scores& given) { base().on_test_end(run, given); });
-  }
-
-  void on_predict_begin(Run& run) override { begin(run, "on_predict_begin", &CallbackImpl::on_predict_begin); }
-  void on_predict_batch_begin(Run& run, int64_t step) override {
-    call(run, "on_predict_batch_begin", &CallbackImpl::on_predict_batch_begin, step);
-  }
-  void on_predict_batch_end(Run& run, int64_t step) override {
-    call(run, "on_predict_batch_end", &CallbackImpl::on_predict_batch_end, step);
-  }
-  void on_predict_end(Run& run) override { call(run, "on_predict_end", &CallbackImpl::on_predict_end); }
-
-  bool runs_last() const override { return base().runs_last(); }
-  State state() const override { return base().state(); }
-  void restore(const State& state) override { base().restore(state); }
-
- private:
-  CallbackImpl& base() const { return base_.impl(); }
-  bool has(const char* hook) const { return std::ranges::count(hooks_, hook) > 0; }
-
-  void begin(Run& run, const char* hook, void (CallbackImpl::*method)(Run&)) const {
-    if (!is_training_) call_method(self, "_on_run", run.epochs, run.steps);
-    call(run, hook, method);
-  }
-
-  void end_batch(Run& run, const char* hook, void (CallbackImpl::*method)(Run&, int64_t, const StepScores&),
-                 int64_t step, const StepScores& scores) const {
-    call(run, hook, step, has(hook) ? scores.read() : Scores(), [&](Scores&) { (base().*method)(run, step, scores); });
-  }
-
-  void call(Run& run, const char* hook, void (CallbackImpl::*method)(Run&)) const {
-    call(run, hook, {}, {}, [&](Scores&) { (base().*method)(run); });
-  }
-
-  void call(Run& run, const char* hook, void (CallbackImpl::*method)(Run&, int64_t), int64_t count) const {
-    call(run, hook, count, {}, [&](Scores&) { (base().*method)(run, count); });
-  }
-
-  /// Gives the scores as the hook left them.
-  Scores call(Run& run, const char* hook, std::optional<int64_t> count, Scores scores,
-              const Inherited& inherited) const {
-    if (!has(hook)) {
-      inherited(scores);
-      return scores;
-    }
-    const nb::gil_scoped_acquire gil;
-    const auto result = call_method<nb::object>(self, "_on_hook", std::string(hook), count, scores, Handle{inherited});
-    run.stop_training = run.stop_training || from_python<bool>(result[1]);
-    return from_python<Scores>(result[0]);
-  }
-
-  std::vector<std::string> hooks_;
-  Callback base_;
-  bool is_training_ = false;
-  Scores last_epoch_;
 };
 
 class PythonBatches : public BatchSource {
@@ -226,14 +130,6 @@ const Binding training_binding([](nb::module_& core) {
   train.def_without_gil("predict_on_batch", predict_on_batch);
   train.def("batches", [](const Object& self, std::optional<int64_t> count) {
     return handle_to<Batches>(std::make_shared<PythonBatches>(self, count));
-  });
-  train.def("callback",
-            [](const Object& self, const std::vector<std::string>& hooks, const std::optional<Callback>& base) {
-              return handle_to(Callback(std::make_shared<PythonCallback>(self, hooks, base)));
-            });
-  train.def("call_inherited", [](const Handle& inherited, Scores scores) {
-    std::any_cast<const Inherited&>(inherited.value)(scores);
-    return scores;
   });
   train.def("set_progress_output", [](const std::function<void(Text)>& write, bool redraws) {
     set_progress_output({[write](std::string_view text) { write(std::string(text)); }, redraws});

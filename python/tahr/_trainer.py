@@ -195,7 +195,7 @@ class Trainer(Layer):
         options = self._run_options(x, y, sample_weight, options, shuffle)
         if sample_weight is not None:
             options["sample_weight"] = options["arrays"][2]
-        history.epoch, history.history = _core.train.fit(self, options)
+        _core.train.fit(self, options)
         return history
 
     def evaluate(

@@ -74,6 +74,7 @@ Scores evaluate_within(Run& run, const BatchSource& batches, std::optional<int64
   const Model& model = run.model;
   const Strategy strategy = model.impl().strategy();
   const auto group = static_cast<size_t>(model.compile_options().steps_per_execution);
+  run.stop_evaluating = false;
   for (const Callback& callback : run.callbacks) callback.impl().on_test_begin(run);
   model.impl().reset_metrics();
   Progress progress(verbose, "Evaluating on " + strategy.description(), steps_in(batches, steps));
@@ -89,6 +90,7 @@ Scores evaluate_within(Run& run, const BatchSource& batches, std::optional<int64
     for (const Callback& callback : run.callbacks) callback.impl().on_test_batch_end(run, done - 1, scores);
     progress.update(done, scores);
     pacer.after_step(scores);
+    if (run.stop_evaluating) break;
   }
   progress.finish(done, scores.read());
   for (const Callback& callback : run.callbacks) callback.impl().on_test_end(run, scores.read());
@@ -121,6 +123,11 @@ Arrays predict(const Model& model, const BatchSource& batches, const PredictOpti
   Loader loader(cursor, {StepKind::Predict, strategy, 1, options.steps});
   Predictions predictions;
   Named<BufferPtr> unread;
+  run.read_outputs = [&] {
+    Arrays outputs;
+    for (const auto& output : unread) outputs.push_back(output.second->read().copy());
+    return outputs;
+  };
   int64_t done = 0;
   while (const std::optional<Load> load = loader.next()) {
     for (const Callback& callback : run.callbacks) callback.impl().on_predict_batch_begin(run, done);
@@ -128,6 +135,7 @@ Arrays predict(const Model& model, const BatchSource& batches, const PredictOpti
     predictions.add(std::exchange(unread, run_step(model, *load)));
     for (const Callback& callback : run.callbacks) callback.impl().on_predict_batch_end(run, done);
     progress.update(++done, {});
+    if (run.stop_predicting) break;
   }
   predictions.add(unread);
   progress.finish(done, {});

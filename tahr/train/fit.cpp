@@ -7,7 +7,9 @@
 #include "tahr/runtime/random.h"
 #include "tahr/train/evaluate.h"
 #include "tahr/train/held_out.h"
+#include "tahr/train/job_record.h"
 #include "tahr/train/loader.h"
+#include "tahr/train/monitor.h"
 #include "tahr/train/progress.h"
 
 namespace tahr {
@@ -78,6 +80,11 @@ class Training {
             .steps = options.steps_per_epoch ? options.steps_per_epoch : batches.batch_count(),
             .has_validation = validation_ != nullptr,
             .position = {.epoch = first, .data = {.index = options.steps_per_epoch ? 0 : first, .seed = next_seed()}}};
+    run_.job = [this, start = record_start(model), record = Config()]() mutable {
+      if (record.is_null()) record = record_job(run_.model, start, batches_, options_);
+      return record;
+    };
+    run_.score_names = [this] { return traced_score_names(run_.model, batches_, validation_.get()); };
     std::ranges::stable_partition(run_.callbacks, [](const Callback& each) { return !each.impl().runs_last(); });
   }
 
@@ -115,15 +122,10 @@ class Training {
 
   void announce() const {
     const FitPosition& at = run_.position;
-    const bool is_resumed = at.epoch != options_.initial_epoch || at.step > 0;
-    if (is_resumed && at.epoch + (at.step > 0 ? 1 : 0) > run_.epochs) {
-      warn(sprint("The checkpoint is past the {} asked for. Nothing is trained, and the model is the checkpoint's.",
-                  count_of(run_.epochs, "epoch")));
-    }
     if (options_.verbose == 0) return;
     const std::string rows = batches_.whole() ? sprint(": {} rows", with_commas(count_rows(*batches_.whole()))) : "";
     print_progress_line(sprint("Training '{}' on {}{}", run_.model.name(), strategy_.description(), rows));
-    if (!is_resumed) return;
+    if (!run_.is_resumed) return;
     print_progress_line(at.step > 0 ? sprint("Resuming after step {} of epoch {}", at.step, at.epoch + 1)
                                     : sprint("Resuming after epoch {}", at.epoch));
   }
@@ -150,11 +152,8 @@ class Training {
     progress.finish(position.step, scores);
     if (!run_.steps && !run_.stop_training) run_.steps = position.step;
     position = {epoch + 1, 0, cursor.position()};
-    record(epoch, scores);
-    for (const Callback& callback : run_.callbacks) {
-      callback.impl().on_epoch_end(run_, epoch, scores);
-      record(epoch, scores);
-    }
+    run_.history.add(epoch, scores);
+    run_.end_epoch(epoch, scores);
   }
 
   Scores run_steps(Cursor& cursor, Progress& progress) {
@@ -169,6 +168,7 @@ class Training {
       const std::optional<Load> load = loader.next();
       if (!load) break;
       if (run_.batch_types.x.empty()) run_.batch_types = batch_types(*load);
+      run_.batch_rows = load->feed.types.front().shape[0];
       for (const Callback& callback : run_.callbacks) callback.impl().on_train_batch_begin(run_, position.step);
       scores = StepScores(run_step(run_.model, *load));
       position.step += static_cast<int64_t>(load->layout.repeats);
@@ -190,19 +190,6 @@ class Training {
     return scores;
   }
 
-  /// Writes the epoch's scores into the history, over any that it has there already.
-  void record(int64_t epoch, const Scores& scores) {
-    History& history = run_.history;
-    if (history.epoch.empty() || history.epoch.back() != epoch) {
-      history.epoch.push_back(epoch);
-      recorded_.clear();
-    }
-    for (const auto& [name, value] : scores) {
-      if (!recorded_.contains(name)) history.history.entry(name).emplace_back();
-      history.history.entry(name).back() = recorded_.entry(name) = value;
-    }
-  }
-
   void warn_of_bad_loss(const Scores& scores) {
     const auto bad = std::ranges::find_if(
         scores, [](const auto& score) { return score.first.ends_with("loss") && !std::isfinite(score.second); });
@@ -221,7 +208,6 @@ class Training {
   std::function<Batch(Batch)> prepare_;
   std::shared_ptr<const BatchSource> validation_;
   Run run_;
-  Scores recorded_;
   bool warned_ = false;
 };
 
