@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "tahr/core/worker.h"
 #include "tahr/nn/fields.h"
 #include "tahr/nn/model.h"
 
@@ -168,12 +169,20 @@ struct Convert<BatchOf<T>> {
   }
 };
 
+/// Like `function(*arguments)`, and safe on a thread that is still in the call when the interpreter exits.
+nb::object call_with(nb::handle function, const nb::tuple& arguments);
+
 /// Calls a method of a Python object, from any thread. "__call__" calls the object itself.
 template <class Result = void, class... Args>
 Result call_method(const Object& object, const char* method, const Args&... args) {
-  const nb::gil_scoped_acquire gil;
-  const nb::object result = object.get().attr(method)(to_python(args)...);
-  if constexpr (!std::is_void_v<Result>) return from_python<Result>(result);
+  std::optional<std::conditional_t<std::is_void_v<Result>, bool, Result>> result;
+  // The caller may be gone by the time that a worker gets the GIL, so all that the call needs is copied.
+  Worker::run_foreign([&result, object, method, args...] {
+    const nb::gil_scoped_acquire gil;
+    const nb::object given = call_with(nb::object(object.get().attr(method)), nb::make_tuple(to_python(args)...));
+    if constexpr (!std::is_void_v<Result>) result.emplace(from_python<Result>(given));
+  });
+  if constexpr (!std::is_void_v<Result>) return *std::move(result);
 }
 
 template <class Result, class... Args>
