@@ -2,7 +2,7 @@
 
 #include "cli/inputs.h"
 #include "tahr/core/text.h"
-#include "tahr/formats/saving.h"
+#include "tahr/tune/best_file.h"
 #include "tahr/tune/space_file.h"
 
 namespace tahr::cli {
@@ -31,17 +31,18 @@ Tuner make_tuner(const SpaceFile& space, const Options& options) {
 }  // namespace
 
 Result run_tune(const Options& options) {
-  const SpaceFile space(options.space);
+  SpaceFile space(options.space);
+  if (options.batch_size) space.set_batch_size(*options.batch_size);
   const auto scope = chosen_strategy(options).scope();
   const Model sample = sample_model(space);
   const Batch data = read_data(options, sample);
   const bool needs_split = options.validation_split == 0 && space.objective().name.starts_with("val_");
 
   const Tuner tuner = make_tuner(space, options);
+  const BestFile best_file(options.directory);
   tuner.search(
       [&](TrialFit& trial) {
         space.apply_fit_options(trial.hyperparameters, trial.options);
-        trial.options.batch_size = options.batch_size.value_or(trial.options.batch_size);
         fit(trial.model, data.x, data.y, trial.options);
       },
       {.epochs = options.max_epochs,
@@ -50,8 +51,8 @@ Result run_tune(const Options& options) {
       data.flatten());
 
   const std::filesystem::path directory = options.directory;
-  const std::string out = directory / "best.keras";
-  save_model(tuner.get_best_models().front(), out);
+  const std::string& out = best_file.path();
+  best_file.replace_with(tuner.get_best_models().front());
   const Trial best = tuner.get_best_trials().front();
   return {sprint("{}Wrote {}\n", tuner.results_text(), out),
           Config::dict({{"trials", tuner.trials().size()},

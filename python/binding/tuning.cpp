@@ -80,25 +80,31 @@ Handle open_tuner(const std::function<Model(Handle)>& build, const nb::object& k
   return {Tuner(Hyperband(hypermodel, options, hyperband))};
 }
 
-/// `train` gets the model, its hyperparameters, the tuner's callback, the epochs, and whether it is a rehearsal.
-void search(const Handle& self, const Object& train, const nb::object& keywords) {
+/// `train` gets the model, its hyperparameters, the tuner's callback, the epochs, and the trial's number,
+/// which the rehearsal lacks. It gives the trial's `scores`.
+void search(const Handle& self, const Object& train, const std::function<void(Config)>& on_trial_end,
+            const nb::object& keywords) {
   const Keywords given(keywords);
   FitOptions options;
   Arrays data;
+  TrainerTraits traits{.on_trial_end = [&](const Trial& trial) { on_trial_end(trial.to_config()); }};
   given.read("epochs", options.epochs);
   given.read("initial_epoch", options.initial_epoch);
   given.read("validation_split", options.validation_split);
   given.read("verbose", options.verbose);
   given.read("callbacks", options.callbacks);
   given.read("data", data);
+  given.read("may_give_scores", traits.may_give_scores);
+  given.read("arguments", traits.arguments);
   const Tuner::Trainer trainer = [&](TrialFit& fit) {
     from_trial([&] {
-      call_method(train, "__call__", fit.model, Handle{fit.hyperparameters}, handle_to(fit.options.callbacks.back()),
-                  fit.options.initial_epoch, fit.options.epochs, !fit.trial);
+      fit.scores = call_method<std::vector<std::vector<double>>>(
+          train, "__call__", fit.model, Handle{fit.hyperparameters}, handle_to(fit.options.callbacks.back()),
+          fit.options.initial_epoch, fit.options.epochs, fit.trial);
     });
   };
   const nb::gil_scoped_release released;
-  as_raised([&] { tuner_of(self).search(trainer, options, data); });
+  as_raised([&] { tuner_of(self).search(trainer, options, data, traits); });
 }
 
 Config configs_of(const std::vector<Trial>& trials) {
@@ -117,6 +123,7 @@ const Binding tuning_binding([](nb::module_& core) {
   hp.def("declare", [](const Handle& self, const Config& config) { return hp_of(self).declare(config); });
   hp.def("get", [](const Handle& self, Text name) { return hp_of(self).get(name); });
   hp.def("set", [](const Handle& self, Text name, const Config& value) { hp_of(self).set(name, value); });
+  hp.def("erase", [](const Handle& self, Text name) { hp_of(self).erase(name); });
   hp.def("values", [](const Handle& self) { return Config(hp_of(self).values()); });
   hp.def("space", [](const Handle& self) { return space_config(hp_of(self)); });
   hp.def("enter", [](const Handle& self, Text parent, const Config& values) {
@@ -130,8 +137,9 @@ const Binding tuning_binding([](nb::module_& core) {
   tuner.def("trials", [](const Handle& self) { return configs_of(tuner_of(self).trials()); });
   tuner.def("best_trials",
             [](const Handle& self, int64_t count) { return configs_of(tuner_of(self).get_best_trials(count)); });
-  tuner.def("best_models", [](const Handle& self, int64_t count) {
-    return as_raised([&] { return tuner_of(self).get_best_models(count); });
+  tuner.def("load_model", [](const Handle& self, size_t id) {
+    const Tuner tuner = tuner_of(self);
+    return as_raised([&] { return tuner.load_model(tuner.trials().at(id)); });
   });
   tuner.def("results", [](const Handle& self, int64_t count) { return tuner_of(self).results_text(count); });
   tuner.def("space", [](const Handle& self) { return as_raised([&] { return tuner_of(self).search_space_text(); }); });

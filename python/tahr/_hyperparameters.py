@@ -1,7 +1,7 @@
 """A search space, and one set of values from it."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from tahr import _core
@@ -12,7 +12,7 @@ from tahr._core import Handle
 class HyperParameters:
     """What a hypermodel declares its search space on, and gets this trial's values from.
 
-    Outside a search, each parameter has its default. A name that is declared again keeps its first definition. A
+    Outside a search, each parameter has its default. A name that is declared again keeps its value. A
     parameter is active only while its `parent_name` has one of its `parent_values`, and is otherwise None.
     """
 
@@ -97,8 +97,14 @@ class HyperParameters:
 
     @property
     def values(self) -> dict[str, Any]:
-        """A copy of the active parameters' values. To change one, assign to `hp[name]`."""
-        return dict(_core.hp.values(self))
+        """The active parameters' values. A change to this dictionary changes them."""
+        return _Values(self)
+
+    @values.setter
+    def values(self, values: Mapping[str, Any]) -> None:
+        given, present = dict(values), self.values
+        present.clear()
+        present.update(given)
 
     @property
     def space(self) -> list[dict[str, Any]]:
@@ -117,7 +123,7 @@ class HyperParameters:
         return name in self.values
 
     def get_config(self) -> dict[str, Any]:
-        return {"space": self.space, "values": self.values}
+        return {"space": self.space, "values": self.values.copy()}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
@@ -131,6 +137,40 @@ class HyperParameters:
 
     def __repr__(self) -> str:
         return f"<HyperParameters {self.values}>"
+
+
+def _written_through(method: Callable[..., Any]) -> Any:
+    def change(values: "_Values", *args: Any, **kwargs: Any) -> Any:
+        before = values.copy()
+        result = method(values, *args, **kwargs)
+        for name in before.keys() - values.keys():
+            _core.hp.erase(values._owner, name)
+        for name, value in values.items():
+            if name not in before or before[name] is not value:
+                values._owner[name] = value
+        return result
+
+    return change
+
+
+class _Values(dict[str, Any]):
+    """A dictionary whose changes reach its owner. Its copies are plain."""
+
+    def __init__(self, owner: HyperParameters) -> None:
+        super().__init__(_core.hp.values(owner))
+        self._owner = owner
+
+    __setitem__ = _written_through(dict.__setitem__)
+    __delitem__ = _written_through(dict.__delitem__)
+    __ior__ = _written_through(dict.__ior__)
+    update = _written_through(dict.update)
+    setdefault = _written_through(dict.setdefault)
+    pop = _written_through(dict.pop)
+    popitem = _written_through(dict.popitem)
+    clear = _written_through(dict.clear)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
 
 
 def _storable(name: str, value: Any) -> Any:

@@ -2,22 +2,43 @@
 resumes when it is run again."""
 
 import contextlib
-import copy
 import dataclasses
-import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
-import numpy as np
-
-from tahr import _core, _trainer, _tree
+from tahr import _core, _trainer
 from tahr._bound import wrong_type
 from tahr._core import Handle
+from tahr._hypermodel import HyperModel as HyperModel
+from tahr._hypermodel import as_hypermodel
 from tahr._hyperparameters import HyperParameters as HyperParameters
 from tahr._runtime import Strategy
-from tahr.callbacks import Callback
+from tahr._trial_fit import EndsSearch, TrialFit
+from tahr.callbacks import Callback, LambdaCallback
 from tahr.models import Model
+
+# What KerasTuner calls on a tuner or on its oracle and tahr doesn't, with what to do in its place.
+_REFUSED_METHODS = {
+    name: advice
+    for names, advice in {
+        "run_trial _run_and_update_trial _try_run_and_update_trial _build_and_fit_model": "Define HyperModel.fit.",
+        "_build_hypermodel _try_build _override_compile_args": "Define HyperModel.build.",
+        "save_model get_trial_dir _get_checkpoint_fname": "Save a copy in on_epoch_end or in HyperModel.fit.",
+        "save reload get_state set_state": "The trial store holds all of a search's state.",
+        "_deepcopy_callbacks _configure_tensorboard_dir _get_tensorboard_dir": "Make the callbacks in HyperModel.fit.",
+        "pre_create_trial": "Define on_trial_begin or on_trial_end.",
+        "create_trial populate_space update_trial score_trial end_trial update_space _populate_initial_space": (
+            "tahr has no oracle to replace. Give the tuner hyperparameters, or return the score from HyperModel.fit."
+        ),
+    }.items()
+    for name in names.split()
+}
+# What KerasTuner reads during a search, and tahr's constructors don't take.
+_REFUSED_OPTIONS = (
+    "allow_new_entries max_retries_per_trial max_consecutive_failed_trials max_model_size optimizer loss metrics "
+    "min_epochs"
+).split()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,65 +82,29 @@ class Trial:
         )
 
 
-class HyperModel:
-    """Subclass it and define `build`. Define `fit` too, to tune how the model trains."""
-
-    def __init__(self, name: str | None = None) -> None:
-        self.name = name
-
-    def build(self, hp: HyperParameters) -> Model:
-        """Makes and compiles a model with the values that it asks `hp` for."""
-        raise NotImplementedError(f"{type(self).__name__} must define build(hp).")
-
-    def fit(self, hp: HyperParameters, model: Model, *args: Any, **kwargs: Any) -> Any:
-        """Must call `model.fit` with `kwargs`, which hold the trial's epochs and the tuner's callback."""
-        return model.fit(*args, **kwargs)
-
-
-class _FunctionModel(HyperModel):
-    def __init__(self, function: Callable[[HyperParameters], Model]) -> None:
-        super().__init__()
-        self._function = function
-
-    def build(self, hp: HyperParameters) -> Model:
-        return self._function(hp)
-
-
 class _Builder:
-    """Calls the hypermodel for the search, and keeps its models alive while C++ alone uses them."""
+    """Calls the hypermodel for the search, and keeps its model alive while C++ alone uses it."""
 
     def __init__(self, hypermodel: HyperModel) -> None:
         self.hypermodel = hypermodel
-        self.models: list[Model] = []
-        self.keeps_all = False
+        self.model: Model | None = None
 
-    def __call__(self, hp: Handle) -> Model:
-        if not self.keeps_all:
-            self.models.clear()
-        model = self.hypermodel.build(HyperParameters._of(hp))
+    def __call__(self, handle: Handle) -> Model:
+        self.model = None
+        hp = HyperParameters._of(handle)
+        self.hypermodel.declare_hyperparameters(hp)
+        model = self.hypermodel.build(self.hypermodel._for_build(hp))
         if not isinstance(model, Model):
             raise wrong_type("the hypermodel to return a tahr model", model)
-        self.models.append(model)
+        self.model = model
         return model
 
     @contextlib.contextmanager
-    def in_use(self, keeps_all: bool = False) -> Iterator[None]:
-        self.keeps_all = keeps_all
+    def in_use(self) -> Iterator[None]:
         try:
             yield
         finally:
-            self.models.clear()
-
-
-def _fresh(callback: Callback) -> Callback:
-    """A deep copy, which shares what can't be copied, such as an open file."""
-    made = copy.copy(callback)
-    copies: dict[int, Any] = {id(callback): made}
-    for name, value in vars(callback).items():
-        if name != "model" and not isinstance(value, Tuner):
-            with contextlib.suppress(TypeError):
-                vars(made)[name] = copy.deepcopy(value, dict(copies))
-    return made
+            self.model = None
 
 
 class Tuner:
@@ -127,7 +112,8 @@ class Tuner:
 
     The trials are stored in `directory/project_name`, and `overwrite` starts them over. They run under
     `distribution_strategy`, else the scope around `search`, else the one around the constructor, else the default.
-    The best `keep_best` keep their model. `hyperparameters` replace the hypermodel's own of the same name.
+    The best `keep_best` keep their model. `hyperparameters` replace the hypermodel's own of the same name. A
+    subclass may define the `on_` hooks and `load_model`.
     """
 
     def __init__(
@@ -147,18 +133,16 @@ class Tuner:
         keep_best: int = 5,
         executions_per_trial: int = 1,
     ) -> None:
-        if isinstance(hypermodel, Model | type) or not (isinstance(hypermodel, HyperModel) or callable(hypermodel)):
-            raise wrong_type("a function of hp that builds a model, or a HyperModel", hypermodel)
+        self._builder = _Builder(as_hypermodel(hypermodel))
         if not isinstance(objective, Objective | str | None):
             raise wrong_type("the name of one score, or an Objective, as 'objective'", objective)
         if not isinstance(hyperparameters, HyperParameters | None):
             raise wrong_type("HyperParameters as 'hyperparameters'", hyperparameters)
         if executions_per_trial != 1:
             raise ValueError("tahr trains each trial once, so executions_per_trial must be 1. Run more trials instead.")
-        self.hypermodel = hypermodel if isinstance(hypermodel, HyperModel) else _FunctionModel(hypermodel)
         self.objective = objective if isinstance(objective, Objective) else Objective(objective or "val_loss")
         self.project_dir = os.path.join(directory or ".", project_name or "untitled_project")
-        self._builder = _Builder(self.hypermodel)
+        self._refuse_what_has_no_effect()
         options = {
             "objective": self.objective.name,
             "direction": self.objective.direction,
@@ -172,44 +156,112 @@ class Tuner:
             "tune_new_entries": tune_new_entries,
         }
         self._handle: Handle = _core.tuner.open(self._builder, {**options, **algorithm})
+        settings = {
+            **algorithm,
+            "objective": self.objective,
+            "project_dir": self.project_dir,
+            "directory": directory or ".",
+            "project_name": project_name or "untitled_project",
+            "seed": seed,
+            "hyperparameters": hyperparameters,
+            "tune_new_entries": tune_new_entries,
+            "overwrite": overwrite,
+            "distribution_strategy": distribution_strategy,
+            "keep_best": keep_best,
+            "executions_per_trial": executions_per_trial,
+        }
+        vars(self).update(settings, _settings=settings)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        settings = vars(self).get("_settings", {})
+        if name in settings and value != settings[name]:
+            raise AttributeError(
+                f"A tuner's '{name}' can't change. Make a new tuner with it: in the same directory, one with more "
+                "trials or iterations goes on from this one."
+            )
+        super().__setattr__(name, value)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A callback's copy refers to the same search."""
+        return self
+
+    def _refuse_what_has_no_effect(self) -> None:
+        for name, advice in _REFUSED_METHODS.items():
+            if hasattr(self, name):
+                raise TypeError(f"{type(self).__name__} defines {name}, which tahr's tuner never calls. {advice}")
+        for name in _REFUSED_OPTIONS:
+            if getattr(self, name, None) is not None:
+                raise TypeError(f"tahr's tuner has no '{name}'. Leave it out, and build and compile in the hypermodel.")
+        for name in ("has_value", "get_value", "better_than"):
+            if hasattr(self.objective, name):
+                raise TypeError(
+                    f"tahr's tuner never calls an Objective's {name}. Return the score from HyperModel.fit."
+                )
+
+    @property
+    def hypermodel(self) -> HyperModel:
+        return self._builder.hypermodel
+
+    @hypermodel.setter
+    def hypermodel(self, hypermodel: HyperModel | Callable[[HyperParameters], Model]) -> None:
+        vars(self).setdefault("_builder", _Builder(as_hypermodel(hypermodel))).hypermodel = as_hypermodel(hypermodel)
 
     def search(self, *args: Any, **kwargs: Any) -> None:
         """Takes what `fit` takes. Each trial gets copies of the callbacks, and `verbose` is for the table of trials."""
-        positions = list(inspect.signature(Model.fit).parameters)[1:]
-        if type(self.hypermodel).fit is HyperModel.fit:
-            # The epochs are the tuner's to set, even if they came by position.
-            kwargs, args = dict(**dict(zip(positions[2:], args[2:], strict=False)), **kwargs), args[:2]
-        sources = [*args, kwargs.get("x"), kwargs.get("validation_data")]
-        if any(isinstance(source, Iterator) for source in sources):
-            raise TypeError(
-                "Each trial reads the data from its start, which a generator can't. Give arrays or a dataset."
-            )
-        given = _tree.split(kwargs.pop("callbacks", None), lambda node: not isinstance(node, list | tuple | None))[0]
-        for callback in given:
-            if not isinstance(callback, Callback):
-                raise wrong_type("a tahr callback", callback)
-
-        def train(model: Model, hp: Handle, own: Handle, initial_epoch: int, epochs: int, is_rehearsal: bool) -> None:
-            recorder = Callback()
-            recorder._native = own
-            callbacks = [*([] if is_rehearsal else map(_fresh, given)), recorder]
-            trial = {"initial_epoch": initial_epoch, "epochs": epochs, "verbose": 0, "callbacks": callbacks}
-            try:
-                self.hypermodel.fit(HyperParameters._of(hp), model, *args, **kwargs | trial)
-            finally:
-                recorder._native = None
-
-        arrays = _tree.split([*args[:2], kwargs.get("x"), kwargs.get("y")], lambda node: isinstance(node, np.ndarray))[
-            0
-        ]
-        options = {name: kwargs.get(name) for name in ("epochs", "initial_epoch", "validation_split")} | {
-            "verbose": 1 if kwargs.get("verbose", "auto") == "auto" else int(kwargs["verbose"]),
-            "callbacks": given,
-            "data": [array for array in arrays if array.dtype.kind in "biuf"],
-        }
+        self._refuse_what_has_no_effect()
+        sets_epochs = "max_epochs" in vars(self)["_settings"]
+        train = TrialFit(self.hypermodel, self.objective.name, sets_epochs, self._begin_trial, args, kwargs)
+        self.on_search_begin()
         _core.train.set_progress_output(_trainer._write, _trainer._redraws())
-        with self._builder.in_use():
-            _core.tuner.search(self, train, options)
+        try:
+            with self._builder.in_use():
+                _core.tuner.search(self, train, lambda stored: self.on_trial_end(Trial._of(stored)), train.options())
+        except EndsSearch as ended:
+            raise ended.__cause__ or ended from None
+        self.on_search_end()
+
+    def _begin_trial(self, number: int, hp: HyperParameters) -> list[Callback]:
+        """Gives a callback that calls the hooks which a subclass defines."""
+        trial = Trial(f"{number:04}", "RUNNING", None, 0, hp, [], {}, "", None, "")
+        before = hp.values
+        try:
+            self.on_trial_begin(trial)
+            if any(hp.values.get(name) != value for name, value in before.items()):
+                raise ValueError("on_trial_begin can't change a value, since the model is built. Set it in build.")
+        except Exception as error:
+            raise EndsSearch from error
+        model = self._builder.model
+
+        def relayed(hook: Callable[..., None]) -> Callable[..., None]:
+            return lambda count, logs: hook(trial, model, count, logs)
+
+        names = ("on_epoch_begin", "on_epoch_end", "on_batch_begin", "on_batch_end")
+        own = [name for name in names if getattr(getattr(self, name), "__func__", None) is not getattr(Tuner, name)]
+        return [LambdaCallback(**{name: relayed(getattr(self, name)) for name in own})] if own else []
+
+    def on_search_begin(self) -> None:
+        pass
+
+    def on_search_end(self) -> None:
+        pass
+
+    def on_trial_begin(self, trial: Trial) -> None:
+        """The trial's model has been built, and not yet trained."""
+
+    def on_trial_end(self, trial: Trial) -> None:
+        """The trial has been stored."""
+
+    def on_epoch_begin(self, trial: Trial, model: Model, epoch: int, logs: Any = None) -> None:
+        pass
+
+    def on_epoch_end(self, trial: Trial, model: Model, epoch: int, logs: Any = None) -> None:
+        pass
+
+    def on_batch_begin(self, trial: Trial, model: Model, batch: int, logs: Any = None) -> None:
+        pass
+
+    def on_batch_end(self, trial: Trial, model: Model, batch: int, logs: Any = None) -> None:
+        pass
 
     @property
     def trials(self) -> dict[str, Trial]:
@@ -230,8 +282,12 @@ class Tuner:
 
     def get_best_models(self, num_models: int = 1) -> list[Model]:
         """Each as it was at its trial's best epoch, with its optimizer's state."""
-        with self._builder.in_use(keeps_all=True):
-            return list(_core.tuner.best_models(self, num_models))
+        return [self.load_model(trial) for trial in self.get_best_trials(num_models)]
+
+    def load_model(self, trial: Trial) -> Model:
+        with self._builder.in_use():
+            model: Model = _core.tuner.load_model(self, int(trial.trial_id))
+            return model
 
     def results_summary(self, num_trials: int = 10) -> None:
         print(_core.tuner.results(self, num_trials), end="")

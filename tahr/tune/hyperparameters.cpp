@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 
 namespace tahr {
@@ -49,14 +48,15 @@ struct HyperParameters::State {
     }
   }
 
-  void warn_if_redefined(const HyperParameter& parameter) const {
+  void require_same_definition(const HyperParameter& parameter) const {
     if (!pick || is_override(parameter.name)) return;
     for (HyperParameter first : space) {
       if (first.name != parameter.name || !holds(first.conditions)) continue;
       first.conditions = parameter.conditions;
-      if (first == parameter) return;
-      return warn(sprint("The hyperparameter '{}' is declared twice: {}, then {}. Both get the first one's value.",
-                         parameter.name, first, parameter));
+      // A Fixed is how a caller pins a parameter of the hypermodel that it calls.
+      if (first == parameter || first.kind == Kind::Fixed) return;
+      fail("The hyperparameter '{}' is declared twice: {}, then {}. Give each its own name, or both one definition.",
+           parameter.name, first, parameter);
     }
   }
 
@@ -93,7 +93,7 @@ std::optional<Config> HyperParameters::declare(HyperParameter parameter) const {
   parameter.conditions.insert(parameter.conditions.begin(), state.open_scopes.begin(), state.open_scopes.end());
   const bool is_active = state.holds(parameter.conditions);
   if (is_active && state.values.contains(parameter.name)) {
-    state.warn_if_redefined(parameter);
+    state.noting_mistakes([&] { state.require_same_definition(parameter); });
     return state.values[parameter.name];
   }
   if (std::ranges::count(state.space, parameter) == 0) state.space.push_back(parameter);
@@ -152,6 +152,8 @@ Config HyperParameters::get(const std::string& name) const {
 }
 
 void HyperParameters::set(const std::string& name, const Config& value) const { state_->values.set(name, value); }
+
+void HyperParameters::erase(const std::string& name) const { state_->values.erase(name); }
 
 const Config& HyperParameters::values() const { return state_->values; }
 

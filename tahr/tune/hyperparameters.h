@@ -27,8 +27,8 @@ struct HyperParameterOptions {
 
 /// What a `build_model` function declares its search space on, and gets this trial's values from. It is a handle.
 ///
-/// A name that is declared again keeps its first definition and value. A parameter that isn't active has no value
-/// here, and its declaration gives its default.
+/// A name that is declared again keeps its value. In a search, it needs the same definition, unless the first was
+/// Fixed. A parameter that isn't active has no value here, and its declaration gives its default.
 class HyperParameters {
  public:
   using Picker = std::function<Config(const HyperParameter& parameter)>;
@@ -76,6 +76,7 @@ class HyperParameters {
   /// Throws unless the parameter is active.
   Config get(const std::string& name) const;
   void set(const std::string& name, const Config& value) const;
+  void erase(const std::string& name) const;
 
   /// Of the active parameters, by name.
   const Config& values() const;

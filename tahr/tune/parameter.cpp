@@ -100,6 +100,8 @@ void read_fields(HyperParameter& parameter, const Config& config) {
     if (!config["sampling"].is_null()) parameter.sampling = lowercase(config["sampling"].as_string());
   } else if (parameter.kind != Kind::Boolean) {
     parameter.values = parameter.kind == Kind::Choice ? body.as_list() : Config::List{body};
+  } else if (body != Config(true)) {
+    fail("Expected 'boolean' to be true, and got {}. For one value, write \"fixed\".", body);
   }
   for (const auto& entry : config.as_dict()) {
     if (std::ranges::count(known, entry.first) == 0) fail_unknown("key", entry.first, known);

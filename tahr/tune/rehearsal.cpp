@@ -9,6 +9,7 @@
 #include "tahr/formats/fingerprint.h"
 #include "tahr/nn/layer_names.h"
 #include "tahr/nn/model_impl.h"
+#include "tahr/train/job_record.h"
 
 namespace tahr {
 namespace {
@@ -42,20 +43,34 @@ class Tour {
 
 /// Learns what a `fit` reports and ends it: at once if a metric has the objective's name, and otherwise after a step.
 struct Probe : CallbackImpl {
-  explicit Probe(std::string objective) : objective(std::move(objective)) {}
-
   void on_train_begin(Run& run) override {
-    has_run = true;
+    if (!std::exchange(has_run, true)) {
+      job = run.job ? run.job() : Config();
+      epochs = run.epochs;
+    }
     has_validation = run.has_validation;
     take(run, run.model.impl().metrics().names());
     run.stop_training = reports_objective();
+    if (reports_objective()) leave();
   }
 
   void on_train_batch_end(Run& run, int64_t /*step*/, const StepScores& /*scores*/) override {
     run.stop_training = true;
+    if (may_come_later) on_scores(run, run.model.impl().metrics().names());
   }
 
-  void on_epoch_end(Run& run, int64_t /*epoch*/, Scores& scores) override { take(run, scores.names()); }
+  void on_epoch_end(Run& run, int64_t /*epoch*/, Scores& scores) override { on_scores(run, scores.names()); }
+
+  void on_scores(const Run& run, const std::vector<std::string>& found) {
+    has_run = true;
+    take(run, found);
+    if (may_come_later || reports_objective()) leave();
+  }
+
+  void leave() {
+    has_left = !runs_to_end;
+    if (has_left) throw Error("The tuner's rehearsal ends here.");
+  }
 
   void take(const Run& run, const std::vector<std::string>& found) {
     names = found;
@@ -70,6 +85,13 @@ struct Probe : CallbackImpl {
   bool reports_objective() const { return std::ranges::count(names, objective) > 0; }
 
   std::string objective;
+  /// Whether something other than `fit` may give the objective.
+  bool may_come_later = false;
+  bool runs_to_end = false;
+  bool has_left = false;
+  bool gave_scores = false;
+  Config job;
+  int64_t epochs = 0;
   std::vector<std::string> names;
   std::optional<bool> higher_is_better;
   bool has_validation = false;
@@ -78,8 +100,9 @@ struct Probe : CallbackImpl {
 
 SearchObjective checked_objective(SearchObjective objective, const Probe& probe) {
   const std::string& name = objective.name;
-  if (!probe.has_run) fail("The tuner saw no fit. Pass it the callbacks and the epochs that the tuner gives.");
-  if (!objective.from_callback && !probe.reports_objective()) {
+  if (!probe.has_run && !probe.gave_scores)
+    fail("The tuner saw no fit. Pass it the callbacks and the epochs that the tuner gives.");
+  if (!probe.may_come_later && !probe.gave_scores && !probe.reports_objective()) {
     fail("The objective '{}' is not a score that the model reports. It reports: {}. {}", name, join(probe.names),
          name.starts_with(kValidation) && !probe.has_validation
              ? "Give the search a validation_split or validation_data."
@@ -96,6 +119,57 @@ SearchObjective checked_objective(SearchObjective objective, const Probe& probe)
   objective.direction = probe.higher_is_better.value_or(is_accuracy) ? "max" : "min";
   return objective;
 }
+
+Probe probe_fit(const SearchTask& task, const Model& model, const HyperParameters& hp, bool runs_to_end) {
+  Probe probe;
+  probe.objective = task.options.objective.name;
+  probe.may_come_later = task.options.objective.from_callback || task.traits.may_give_scores;
+  probe.runs_to_end = runs_to_end;
+  TrialFit fit{model, hp, task.fit};
+  fit.options.epochs = fit.options.initial_epoch + 1;
+  fit.options.callbacks = {probe};
+  fit.options.verbose = 0;
+  try {
+    task.train(fit);
+  } catch (const std::exception&) {
+    if (!probe.has_left) throw;
+  }
+  probe.gave_scores = !fit.scores.empty();
+  return probe;
+}
+
+/// Finds a weight that belongs to two of the hypermodel's models, and that one of them trains.
+class SharedWeights {
+ public:
+  void add(const Model& model) {
+    if (!first_) {
+      first_ = model.weights();
+      for (const Variable& weight : *first_) is_trained_[weight.identity()] = false;
+      for (const Variable& weight : model.trainable_weights()) is_trained_[weight.identity()] = true;
+      return;
+    }
+    for (const Variable& weight : model.trainable_weights()) {
+      if (is_trained_.contains(weight.identity())) shared_ = weight.path();
+    }
+    for (const Variable& weight : model.weights()) {
+      if (is_trained_.contains(weight.identity()) && is_trained_[weight.identity()]) shared_ = weight.path();
+    }
+  }
+
+  void require_none() const {
+    if (shared_.empty()) return;
+    fail(
+        "The hypermodel's models share the trainable weight '{}', so each trial would go on from the ones before. Make "
+        "or load its layer inside the hypermodel, or freeze it.",
+        shared_);
+  }
+
+ private:
+  /// The first model's weights. They are held, so that no later weight gets the address of one.
+  std::optional<Variables> first_;
+  std::map<const void*, bool> is_trained_;
+  std::string shared_;
+};
 
 }  // namespace
 
@@ -138,20 +212,21 @@ std::vector<HyperParameter> explore_space(const HyperModel& hypermodel, const Tu
   return space_of(tried);
 }
 
-Rehearsal rehearse(const SearchTask& task) {
+Rehearsal rehearse(const SearchTask& task, bool runs_to_end) {
   Rehearsal found;
   std::optional<Probe> passed;
+  SharedWeights shared;
   found.space = explore_space(task.hypermodel, task.options, [&](const Model& model, const HyperParameters& hp) {
-    if (passed) return;
-    Probe probe(task.options.objective.name);
-    TrialFit fit{model, hp, task.fit};
-    fit.options.epochs = fit.options.initial_epoch + 1;
-    fit.options.callbacks = {probe};
-    fit.options.verbose = 0;
-    task.train(fit);
-    found.architecture = fingerprint(model);
-    passed = probe;
+    found.models.set(values_text(hp.values()), record_model(model));
+    if (!passed) {
+      passed = probe_fit(task, model, hp, runs_to_end);
+      found.architecture = fingerprint(model);
+    }
+    shared.add(model);
   });
+  shared.require_none();
+  found.job = passed.value().job;
+  found.epochs = passed.value().epochs;
   found.objective = checked_objective(task.options.objective, passed.value());
   return found;
 }

@@ -15,12 +15,19 @@ struct Rehearsal {
   std::vector<HyperParameter> space;
   /// With its direction.
   SearchObjective objective;
-  /// The fingerprint of one model.
+  /// Of the model that was fitted: its fingerprint, the record of that `fit`'s job, and the epochs that it was asked
+  /// for.
   Config architecture;
+  Config job;
+  int64_t epochs = 0;
+  /// The record of each model that was built, under its values.
+  Config models = Config::dict();
 };
 
 /// Explores the space, has `fit` check the data against a model, and checks that the model reports the objective.
-Rehearsal rehearse(const SearchTask& task);
+/// Unless it `runs_to_end`, the trainer is left in its `fit`, so that what follows never saves or scores an untrained
+/// model.
+Rehearsal rehearse(const SearchTask& task, bool runs_to_end);
 
 /// Whether the search draws this parameter, and doesn't leave it at its default.
 bool is_tuned(const TunerOptions& options, const HyperParameter& parameter);

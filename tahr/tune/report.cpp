@@ -6,9 +6,7 @@
 namespace tahr {
 namespace {
 
-constexpr const char* kHead = R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Hyperparameter search</title><style>
+constexpr const char* kStyle = R"(
 body { font: 15px/1.5 sans-serif; color: #222; background: #fff; max-width: 1290px; margin: 2em auto; padding: 0 1em; }
 table { border-collapse: collapse; display: block; overflow-x: auto; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; padding: 2px 14px 2px 0; border-bottom: 1px solid #e3e6ea; vertical-align: top; }
@@ -122,7 +120,7 @@ std::string report_of(const std::vector<Trial>& trials, const SearchObjective& o
   for (const HyperParameter& parameter : space_of(trials)) {
     if (std::ranges::count(space, parameter.name, &HyperParameter::name) == 0) space.push_back(parameter);
   }
-  std::string page = kHead;
+  std::string page = sprint("{}{}", kReportStart, kStyle);
   page += sprint("<p>{}, of which {} failed.", count_of(trials.size(), "trial"), trials.size() - ranked.size());
   if (!ranked.empty()) {
     const Trial& best = *ranked.front();

@@ -1,19 +1,18 @@
 #include "tahr/tune/search.h"
 
 #include <chrono>
-#include <utility>
 
-#include "tahr/core/atomic_file.h"
 #include "tahr/core/job.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/core/threefry.h"
-#include "tahr/formats/fingerprint.h"
 #include "tahr/nn/layer_names.h"
 #include "tahr/runtime/random.h"
-#include "tahr/tune/rehearsal.h"
+#include "tahr/tune/own_files.h"
 #include "tahr/tune/report.h"
+#include "tahr/tune/settings.h"
 #include "tahr/tune/table.h"
+#include "tahr/tune/trial_callbacks.h"
 
 namespace tahr {
 namespace {
@@ -23,13 +22,6 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kTimeBetweenReports = std::chrono::seconds(5);
 /// Draws for each trial so far, before the space counts as exhausted. A last combination is missed once in e^30 times.
 constexpr uint32_t kDrawsPerTrial = 30;
-constexpr size_t kMostHashedBytes = size_t{16} << 20;
-
-/// FNV-1a, which is the same on every platform.
-uint32_t digest(std::string_view bytes, uint32_t hash = 2166136261) {
-  for (const char byte : bytes.substr(0, kMostHashedBytes)) hash = (hash ^ static_cast<uint8_t>(byte)) * 16777619;
-  return hash;
-}
 
 /// Every trial would give the same warnings again.
 class WarnOnce {
@@ -49,8 +41,7 @@ class WarnOnce {
 class Search {
  public:
   Search(const SearchTask& task, const Tuner::Algorithm& algorithm, TrialStore& store)
-      : task_(task), algorithm_(algorithm), store_(store) {
-    for (const Callback& callback : task.fit.callbacks) fresh_callbacks_.push_back(callback.impl().state());
+      : task_(task), algorithm_(algorithm), store_(store), callbacks_(task.fit.callbacks) {
     for (SearchRound& round : algorithm_.rounds) {
       if (round.epochs > 0) continue;
       if (task.fit.epochs <= task.fit.initial_epoch) fail("A search with epochs={} trains nothing.", task.fit.epochs);
@@ -62,21 +53,25 @@ class Search {
     }
   }
 
-  void open(const Arrays& data) {
+  void open() {
     const uint32_t next = next_seed();
     // Nothing is made or deleted until the search is known to be sound.
-    const Rehearsal rehearsal = rehearse(task_);
+    const Rehearsal rehearsal = rehearse(task_, /*runs_to_end=*/!task_.options.overwrite && store_.is_first_revision());
     objective_ = rehearsal.objective;
-    job::on_first_rank("locking the tuner's directory", [&] { lock_ = store_.lock(); });
-    const bool overwrite = std::exchange(task_.options.overwrite, false);
-    if (!overwrite) store_.read();
+    int64_t planned = 0;
+    for (const SearchRound& round : algorithm_.rounds) planned += round.trials;
+    job::on_first_rank("locking the tuner's directory", [&] { lock_ = store_.claim(planned); });
+    if (!task_.options.overwrite) store_.read();
     // Failures alone are worth nothing, and their cause may have been mended.
-    if (overwrite || best_of(store_.trials(), objective_, 1).empty()) store_.clear();
+    if (task_.options.overwrite || best_of(store_.trials(), objective_, 1).empty()) store_.clear();
+    task_.options.overwrite = false;
     job::meet(sprint("going on with a search of which it finds {}", count_of(store_.trials().size(), "trial")));
     const Config& stored = store_.settings();
     seed_ = task_.options.seed.value_or(stored.is_null() ? next : static_cast<uint32_t>(stored["seed"].as_int()));
-    const Config settings = settings_for(rehearsal, data);
-    stored.is_null() ? store_.set_settings(settings) : require_same_search(settings);
+    settings_ = search_settings(task_, algorithm_.settings, rehearsal, seed_);
+    stored.is_null() ? store_.set_settings(settings_) : require_same_search(store_, task_, rehearsal, settings_);
+    const auto has_model = [&](const Trial& trial) { return is_taken(store_.best_path(trial)); };
+    keep_best_ = std::max<int64_t>(task_.options.keep_best, std::ranges::count_if(store_.trials(), has_model));
     prune();
   }
 
@@ -85,8 +80,11 @@ class Search {
     for (int64_t stage = 0; stage < std::ssize(algorithm_.rounds); ++stage) {
       while (const std::optional<Trial> trial = run_next(stage)) {
         store_.add(*trial);
+        // A store that had no record of the job takes that of the search which adds to it.
+        if (!store_.settings().contains("job")) store_.set_settings(settings_);
         prune();
         table.add_row();
+        if (task_.traits.on_trial_end) task_.traits.on_trial_end(*trial);
         if (job::highest("timing the tuner's report", Clock::now() - reported_at_ > kTimeBetweenReports) != 0)
           write_report();
       }
@@ -102,56 +100,6 @@ class Search {
   }
 
  private:
-  Config settings_for(const Rehearsal& rehearsal, const Arrays& data) const {
-    Config space = Config::dict();
-    for (const HyperParameter& parameter : rehearsal.space) {
-      Config definitions = space[parameter.name];
-      definitions.push_back(parameter.to_config().set("tuned", is_tuned(task_.options, parameter)));
-      space.set(parameter.name, definitions);
-    }
-    Config shapes = Config::list();
-    uint32_t contents = digest("");
-    for (const Array& array : data) {
-      shapes.push_back(Config::list_of(array.shape()));
-      contents = digest({reinterpret_cast<const char*>(array.bytes()), array.byte_count()}, contents);
-    }
-    return Config(algorithm_.settings)
-        .set("objective", objective_.name)
-        .set("direction", objective_.direction)
-        .set("seed", seed_)
-        .set("space", space)
-        .set("data_shapes", shapes)
-        .set("validation_split", task_.fit.validation_split)
-        .set("data_digest", contents)
-        .set("model", rehearsal.architecture);
-  }
-
-  void require_same_search(const Config& settings) const {
-    const Config& stored = store_.settings();
-    const auto require_same = [&](const std::string& what, const Config& then, const Config& now) {
-      if (then == now) return;
-      fail<FileError>(
-          "'{}' holds another search: its {} is {}, and this one's is {}. Name another directory, or start over with "
-          "overwrite.",
-          store_.directory(), what, then, now);
-    };
-    for (const auto& [key, value] : settings.as_dict()) {
-      if (key != "space" && key != "data_digest" && key != "model") require_same(key, stored[key], value);
-    }
-    for (const Config& space : {settings["space"], stored["space"]}) {
-      for (const auto& [name, definitions] : space.as_dict()) {
-        require_same(sprint("hyperparameter '{}'", name), stored["space"][name], settings["space"][name]);
-      }
-    }
-    // These may differ harmlessly, as after a shuffle with no seed.
-    const bool same_data = stored["data_digest"] == settings["data_digest"];
-    if (same_data && !first_difference(stored.at("model"), settings["model"])) return;
-    warn(
-        sprint("The {} has changed since the search in '{}' began, so its old and new scores may not compare. Start "
-               "over with overwrite.",
-               same_data ? "model" : "data", store_.directory()));
-  }
-
   uint32_t seed_for(int64_t trial) const {
     return threefry::hash({seed_, 0}, {static_cast<uint32_t>(trial), UINT32_MAX})[0];
   }
@@ -161,7 +109,7 @@ class Search {
     return [key = threefry::hash({seed_, 1}, {static_cast<uint32_t>(trial), draw}),
             options = task_.options](const HyperParameter& parameter) {
       if (!is_tuned(options, parameter)) return parameter.value_by_default();
-      return parameter.value_at(HostRandom(threefry::hash(key, {digest(parameter.name), 0})).uniform());
+      return parameter.value_at(HostRandom(threefry::hash(key, {stable_digest(parameter.name), 0})).uniform());
     };
   }
 
@@ -215,18 +163,20 @@ class Search {
       pick = new_values(trial.id);
       if (!pick) return {};
     }
-    for (size_t i = 0; i < fresh_callbacks_.size(); ++i) task_.fit.callbacks[i].impl().restore(fresh_callbacks_[i]);
+    store_.require_room_for(trial);
+    callbacks_.prepare(trial, trials);
     const auto restore_names = remember_layer_names();
     train_trial(task_, {objective_, HyperParameters(pick, task_.options.hyperparameters.space()), promotes(stage)},
                 store_, trial);
     restore_names();
+    callbacks_.note_results(trial);
     return trial;
   }
 
   void prune() const {
     const std::vector<Trial>& trials = store_.trials();
     std::set<std::string> kept;
-    for (const Trial* best : best_of(trials, objective_, task_.options.keep_best)) kept.insert(store_.best_path(*best));
+    for (const Trial* best : best_of(trials, objective_, keep_best_)) kept.insert(store_.best_path(*best));
     // Stages run in order, so only the last two can have trials that still wait to be continued.
     const int64_t last = trials.empty() ? 0 : trials.back().stage;
     for (const int64_t stage : {last - 1, last}) {
@@ -240,26 +190,28 @@ class Search {
   }
 
   void write_report() {
-    write_file(store_.report_path(), report_of(store_.trials(), objective_));
+    store_.write_report(report_of(store_.trials(), objective_));
     reported_at_ = Clock::now();
   }
 
   const SearchTask& task_;
   Tuner::Algorithm algorithm_;
   TrialStore& store_;
+  TrialCallbacks callbacks_;
   std::shared_ptr<void> lock_;
+  Config settings_;
   SearchObjective objective_;
   uint32_t seed_ = 0;
-  std::vector<CallbackImpl::State> fresh_callbacks_;
+  int64_t keep_best_ = 0;
   Clock::time_point reported_at_;
 };
 
 }  // namespace
 
-void run_search(const SearchTask& task, const Tuner::Algorithm& algorithm, const Arrays& data, TrialStore& store) {
+void run_search(const SearchTask& task, const Tuner::Algorithm& algorithm, TrialStore& store) {
   const WarnOnce warn_once;
   Search search(task, algorithm, store);
-  search.open(data);
+  search.open();
   search.run();
 }
 

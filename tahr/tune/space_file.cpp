@@ -62,6 +62,7 @@ void add_layers(const Config& layers, Config& all) {
 CompileOptions compile_options_from(const Config& compile) {
   require_keys(compile, "\"compile\"", {"optimizer", "learning_rate", "loss", "metrics", "steps_per_execution"});
   const Config named = compile["optimizer"].is_null() ? Config("rmsprop") : compile["optimizer"];
+  if (named.is_dict()) require_keys(named, "\"optimizer\"", {"class_name", "config", "module", "registered_name"});
   Config settings = named.is_dict() ? named["config"] : Config();
   if (compile.contains("learning_rate")) settings.set("learning_rate", compile["learning_rate"]);
   CompileOptions options{.optimizer = optimizer_registry().create(
@@ -111,6 +112,12 @@ void SpaceFile::apply_fit_options(const HyperParameters& hp, FitOptions& options
   require_keys(fit, "\"fit\"", {"batch_size", "shuffle"});
   if (fit.contains("batch_size")) options.batch_size = fit["batch_size"].as_int();
   if (fit.contains("shuffle")) options.shuffle = fit["shuffle"].as_bool();
+}
+
+void SpaceFile::set_batch_size(int64_t batch_size) {
+  if (!space_["fit"].is_null() && (!space_["fit"].is_dict() || HyperParameter::is_config(space_["fit"])))
+    fail("A batch size can't replace the space's, because its \"fit\" is {}. Leave out one of them.", space_["fit"]);
+  space_.set("fit", Config(space_["fit"]).set("batch_size", batch_size));
 }
 
 SearchObjective SpaceFile::objective() const {

@@ -19,6 +19,9 @@ class SpaceFile {
   /// Sets what the "fit" section gives.
   void apply_fit_options(const HyperParameters& hp, FitOptions& options) const;
 
+  /// In place of the file's. If that is a range, it leaves the space.
+  void set_batch_size(int64_t batch_size);
+
   SearchObjective objective() const;
 
  private:

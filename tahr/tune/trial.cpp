@@ -38,6 +38,7 @@ Config Trial::to_config() const {
                        {"round_epochs", round.epochs},
                        {"epoch", Config::list_of(history.epoch)},
                        {"history", by_epoch},
+                       {"saved_bests", saved_bests},
                        {"space", declared}});
 }
 
@@ -52,6 +53,7 @@ Trial Trial::from_config(const Config& config) {
       .best_epoch = whole("best_epoch"),
       .failure = config.at("failure").as_string(),
       .history = {config.at("epoch").as_ints()},
+      .saved_bests = config["saved_bests"].is_dict() ? config["saved_bests"] : Config(),
       .device = config.at("device").as_string(),
       .precision = config.at("precision").as_string(),
       .seconds = config.at("seconds").as_double()};
@@ -63,7 +65,7 @@ Trial Trial::from_config(const Config& config) {
     for (const Config& score : scores.as_list()) numbers.push_back(score.is_null() ? NAN : score.as_double());
   }
   if (trial.parent && (*trial.parent < 0 || *trial.parent >= trial.id)) fail("Its parent is not an earlier trial.");
-  if (trial.score && (trial.history.epoch.empty() || !std::isfinite(*trial.score))) fail("No epoch gave its score.");
+  if (trial.score && !std::isfinite(*trial.score)) fail("Its score isn't finite.");
   return trial;
 }
 

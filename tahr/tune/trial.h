@@ -38,11 +38,13 @@ struct Trial {
   std::vector<HyperParameter> space;
   Config values = Config::dict();
 
-  /// The objective at its best epoch; none if the trial failed, and then `failure` says why.
+  /// The objective at its best epoch, or what the trainer gave; none if the trial failed, and `failure` says why.
   std::optional<double> score;
   int64_t best_epoch = 0;
   std::string failure;
   History history;
+  /// For each ModelCheckpoint that keeps only the best, by its path: that score when the trial ended.
+  Config saved_bests;
 
   /// Where it ran: "xla-cpu:8".
   std::string device;

@@ -5,7 +5,10 @@
 #include "tahr/core/text.h"
 #include "tahr/runtime/random.h"
 #include "tahr/train/checkpoint.h"
+#include "tahr/train/finite_weights.h"
 #include "tahr/train/progress.h"
+#include "tahr/tune/own_files.h"
+#include "tahr/tune/trial_callbacks.h"
 
 namespace tahr {
 namespace {
@@ -18,6 +21,10 @@ class Recorder : public CallbackImpl {
 
   ~Recorder() override { remove_bar(); }
 
+  void on_train_begin(Run& run) override {
+    if (run.is_resumed) ending_search(refuse_resuming_callback);
+  }
+
   void on_epoch_begin(Run& run, int64_t epoch) override {
     bar_.emplace(verbose_, sprint("{}  epoch {}/{}", trial_.name(), epoch + 1, run.epochs), run.steps);
   }
@@ -28,13 +35,17 @@ class Recorder : public CallbackImpl {
 
   void on_epoch_end(Run& run, int64_t epoch, Scores& scores) override {
     remove_bar();
-    trial_.history = run.history;
+    // A loop of the user's own has no history.
+    if (run.history.epoch.empty()) {
+      trial_.history.add(epoch, scores);
+    } else {
+      trial_.history = run.history;
+    }
+    batch_types_ = run.batch_types;
     const std::string& objective = plan_.objective.name;
     for (const std::string& name : {std::string("loss"), objective}) {
-      if (!scores.contains(name) || std::isfinite(scores[name])) continue;
+      if (!trial_.failure.empty() || !scores.contains(name) || std::isfinite(scores[name])) continue;
       trial_.failure = sprint("It diverged: {} is {} in epoch {}.", name, std::abs(scores[name]), epoch + 1);
-      run.stop_training = true;
-      return;
     }
     if (scores.contains(objective) && (!trial_.score || plan_.objective.is_better(scores[objective], *trial_.score))) {
       trial_.score = scores[objective];
@@ -42,14 +53,32 @@ class Recorder : public CallbackImpl {
       save(run, store_.best_path(trial_));
     }
     // Here, and not at the end of training, when EarlyStopping may have put older weights back.
-    if (plan_.may_go_on && (run.stop_training || epoch + 1 >= run.epochs)) save(run, store_.checkpoint_path(trial_));
+    has_checkpoint_ = plan_.may_go_on && (run.stop_training || epoch + 1 >= run.epochs);
+    if (has_checkpoint_) save(run, store_.checkpoint_path(trial_));
+    if (!trial_.failure.empty()) run.stop_training = true;
+  }
+
+  /// After the trainer has returned. If no epoch had the objective, the model is kept as the trainer left it.
+  void finish(const TrialFit& fit) {
+    if (!trial_.failure.empty()) return;
+    const Run run{.model = fit.model, .history = trial_.history, .batch_types = batch_types_};
+    if (!fit.scores.empty() && !store_.is_first_revision()) {
+      const bool has_best_epoch = trial_.score.has_value();
+      take_scores(fit.scores);
+      if (!has_best_epoch) {
+        trial_.best_epoch = trial_.history.epoch.empty() ? 0 : trial_.history.epoch.back();
+        save(run, store_.best_path(trial_));
+      }
+    }
+    if (trial_.score && plan_.may_go_on && !has_checkpoint_) save(run, store_.checkpoint_path(trial_));
   }
 
   bool runs_last() const override { return true; }
+  bool may_add_scores() const override { return false; }
 
   /// Throws what ends the search.
-  void require_healthy_store() const {
-    if (write_error_) std::rethrow_exception(write_error_);
+  void require_no_fatal_error() const {
+    if (fatal_error_) std::rethrow_exception(fatal_error_);
   }
 
  private:
@@ -62,13 +91,43 @@ class Recorder : public CallbackImpl {
     bar_.reset();
   }
 
+  void take_scores(const std::vector<std::vector<double>>& runs) {
+    double sum = 0;
+    for (const std::vector<double>& scores : runs) {
+      if (scores.empty() || (scores.size() > 1 && !trial_.score)) {
+        fail(
+            "Trial {} gave '{}' for {}, and the tuner's callback saw it in none, so the best epoch's model is gone. "
+            "Pass "
+            "fit the tuner's callbacks and have one add the score, or give one number.",
+            trial_.name(), plan_.objective.name, count_of(scores.size(), "epoch"));
+      }
+      if (!std::ranges::all_of(scores, [](double score) { return std::isfinite(score); }))
+        trial_.failure = sprint("It diverged: the {} that it gave isn't finite.", plan_.objective.name);
+      sum += plan_.objective.direction == "max" ? std::ranges::max(scores) : std::ranges::min(scores);
+    }
+    trial_.score = sum / static_cast<double>(runs.size());
+  }
+
   void save(Run run, const std::string& path) {
-    // The next trial has fresh ones.
+    if (!trial_.failure.empty()) return;
+    // A step's loss comes from the weights before its update, and an accuracy is finite whatever the outputs are.
+    if (const std::optional<std::string> weight = first_non_finite(run.model.weights())) {
+      trial_.failure = sprint("It diverged: the weight '{}' isn't finite.", *weight);
+      return;
+    }
+    // The next trial has fresh callbacks, and the search has the record of the job.
     run.callbacks.clear();
+    run.ending.reset();
+    run.job = nullptr;
+    ending_search([&] { save_checkpoint(run, path, model_mark(trial_.id)); });
+  }
+
+  /// What `action` throws would go wrong in any trial.
+  void ending_search(const std::function<void()>& action) {
     try {
-      save_checkpoint(run, path);
+      action();
     } catch (...) {
-      write_error_ = std::current_exception();
+      fatal_error_ = std::current_exception();
       throw;
     }
   }
@@ -78,7 +137,9 @@ class Recorder : public CallbackImpl {
   Trial& trial_;
   int verbose_;
   std::optional<Progress> bar_;
-  std::exception_ptr write_error_;
+  BatchOf<TensorType> batch_types_;
+  bool has_checkpoint_ = false;
+  std::exception_ptr fatal_error_;
 };
 
 /// Runs `action`, and notes an exception as the trial's failure.
@@ -116,13 +177,19 @@ void train_trial(const SearchTask& task, const TrialPlan& plan, const TrialStore
   if (attempt(trial, [&] { fit.model = build_with(task.hypermodel, plan.hyperparameters); })) {
     if (trial.parent) {
       const Trial& parent = store.trials()[*trial.parent];
-      Checkpoint(store.checkpoint_path(parent)).restore(fit.model);
-      fit.options.initial_epoch = parent.history.epoch.back() + 1;
+      const std::string path = store.checkpoint_path(parent);
+      if (!is_taken(path)) {
+        fail<FileError>("Trial {} goes on from '{}', which is missing. Put it back, or start over with overwrite.",
+                        trial.name(), path);
+      }
+      Checkpoint(path).restore(fit.model);
+      fit.options.initial_epoch = parent.history.epoch.empty() ? parent.round.epochs : parent.history.epoch.back() + 1;
     }
     attempt(trial, [&] { task.train(fit); });
   }
   plan.hyperparameters.require_no_mistake();
-  recorder.require_healthy_store();
+  recorder.require_no_fatal_error();
+  recorder.finish(fit);
 
   if (!trial.failure.empty()) {
     trial.score.reset();

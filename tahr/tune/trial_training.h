@@ -11,6 +11,8 @@ struct SearchTask {
   const Tuner::Trainer& train;
   TunerOptions& options;
   const FitOptions& fit;
+  const Arrays& data;
+  const TrainerTraits& traits;
 };
 
 Model build_with(const HyperModel& hypermodel, HyperParameters hp);

@@ -5,6 +5,7 @@
 #include "tahr/core/display.h"
 #include "tahr/core/text.h"
 #include "tahr/train/checkpoint.h"
+#include "tahr/tune/own_files.h"
 #include "tahr/tune/rehearsal.h"
 #include "tahr/tune/report.h"
 #include "tahr/tune/search.h"
@@ -34,6 +35,10 @@ void require_valid(const TunerOptions& options) {
   if (options.keep_best < 1) fail("Expected the tuner's keep_best to be 1 or more, and got {}.", options.keep_best);
   if (!options.tune_new_entries && options.hyperparameters.space().empty()) {
     fail("Without tune_new_entries, the tuner needs hyperparameters that say what to tune.");
+  }
+  for (const auto& [name, value] : options.hyperparameters.values().as_dict()) {
+    if (std::ranges::count(options.hyperparameters.space(), name, &HyperParameter::name) > 0) continue;
+    fail("The tuner's hyperparameters set '{0}' and don't declare it. Declare it as Fixed(\"{0}\", {1}).", name, value);
   }
 }
 
@@ -76,9 +81,10 @@ void Tuner::search(const BatchSource& batches, const FitOptions& options) const 
          batches.whole() ? batches.whole()->flatten() : Arrays());
 }
 
-void Tuner::search(const Trainer& train, const FitOptions& options, const Arrays& data) const {
+void Tuner::search(const Trainer& train, const FitOptions& options, const Arrays& data,
+                   const TrainerTraits& traits) const {
   const Strategy::Scope scope(state_->strategy());
-  run_search({state_->hypermodel, train, state_->options, options}, state_->algorithm, data, state_->store);
+  run_search({state_->hypermodel, train, state_->options, options, data, traits}, state_->algorithm, state_->store);
 }
 
 const std::vector<Trial>& Tuner::trials() const { return state_->store.trials(); }
@@ -91,6 +97,16 @@ SearchObjective Tuner::objective() const {
 
 std::vector<Trial> Tuner::get_best_trials(int64_t count) const {
   if (count < 1) fail("Expected to be asked for 1 or more of the best, and got {}.", count);
+  const SearchObjective& asked = state_->options.objective;
+  const SearchObjective stored = objective();
+  const bool is_default = asked.name == SearchObjective().name && asked.direction == "auto";
+  if (!is_default &&
+      (asked.name != stored.name || (asked.direction != "auto" && asked.direction != stored.direction))) {
+    fail<FileError>(
+        "'{}' holds another search: its objective is '{}' ({}), and this one's is '{}' ({}). Give the tuner that "
+        "objective, or name another directory.",
+        state_->store.directory(), stored.name, stored.direction, asked.name, asked.direction);
+  }
   std::vector<Trial> best;
   for (const Trial* trial : best_of(trials(), objective(), count)) best.push_back(*trial);
   if (best.empty()) fail("No trial in '{}' has a score yet. Call search first.", state_->store.directory());
@@ -104,18 +120,26 @@ std::vector<HyperParameters> Tuner::get_best_hyperparameters(int64_t count) cons
 }
 
 std::vector<Model> Tuner::get_best_models(int64_t count) const {
-  const std::vector<Trial> best = get_best_trials(count);
-  if (std::ssize(best) > state_->options.keep_best) {
-    fail("Only the best {} keep their model, and {} were asked for. Raise keep_best before a search.",
-         count_of(state_->options.keep_best, "trial"), count);
+  std::vector<Model> models;
+  for (const Trial& trial : get_best_trials(count)) models.push_back(load_model(trial));
+  return models;
+}
+
+Model Tuner::load_model(const Trial& trial) const {
+  const TrialStore& store = state_->store;
+  store.require_current(trial);
+  if (!trial.score) fail("Trial {} has no model, because it failed: {}", trial.name(), trial.failure);
+  const std::string path = store.best_path(trial);
+  if (!is_taken(path)) {
+    fail<FileError>(
+        "The model of trial {}, '{}', isn't there. A search keeps those of the best keep_best ({}) trials. Train the "
+        "trial's hyperparameters again, or raise keep_best before a search.",
+        trial.name(), path, state_->options.keep_best);
   }
   const Strategy::Scope scope(state_->strategy());
-  std::vector<Model> models;
-  for (const Trial& trial : best) {
-    models.push_back(build_with(state_->hypermodel, trial.hyperparameters()));
-    Checkpoint(state_->store.best_path(trial)).restore(models.back());
-  }
-  return models;
+  const Model model = build_with(state_->hypermodel, trial.hyperparameters());
+  Checkpoint(path).restore(model);
+  return model;
 }
 
 std::string Tuner::results_text(int64_t count) const { return summary_of(state_->store, objective(), count); }

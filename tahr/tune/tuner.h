@@ -21,13 +21,13 @@ struct TunerOptions {
   SearchObjective objective;
   /// The trial store. If it holds this search already, the search resumes.
   std::string directory;
-  /// Starts over, whatever the directory holds.
+  /// Starts over, whatever search the directory holds. Files that no search wrote always stay.
   bool overwrite = false;
   /// Decides the values, initial weights, shuffles and dropout masks. Without it, it follows from `set_random_seed`.
   std::optional<uint32_t> seed;
   /// Without it, trials run under the scope around `search`, else the one around the tuner's making, else the default.
   std::optional<Strategy> strategy;
-  /// How many of the best trials keep their model on disk.
+  /// How many of the best trials keep their model on disk. A folder that has more goes on keeping that many.
   int64_t keep_best = 5;
   /// Definitions that replace those of the same name in the hypermodel.
   HyperParameters hyperparameters;
@@ -43,6 +43,19 @@ struct TrialFit {
   FitOptions options;
   /// None for the rehearsal, which checks the model and the data before the first trial.
   std::optional<int64_t> trial;
+  /// The trainer may give the score itself: for each of its runs, such as folds, one number or one for each epoch. The
+  /// trial's score is then the mean of the runs' best.
+  std::vector<std::vector<double>> scores;
+};
+
+/// What a search can't see of a function that trains.
+struct TrainerTraits {
+  /// Whether it may fill in `TrialFit::scores`, so that the objective needn't be among `fit`'s.
+  bool may_give_scores = false;
+  /// Whatever else decides its results, by name. A search resumes only with the same.
+  Config arguments;
+  /// Called when a trial has been stored.
+  std::function<void(const Trial& trial)> on_trial_end;
 };
 
 /// Searches for the hyperparameters that give the best score. It is a handle.
@@ -54,9 +67,10 @@ class Tuner {
   void search(const Data& x, const Data& y, const FitOptions& options = {}) const;
   void search(const BatchSource& batches, const FitOptions& options = {}) const;
 
-  /// `train` calls `fit` itself, so it can tune the batch size or make new callbacks. A search that resumes compares
-  /// `data` with what it started on.
-  void search(const Trainer& train, const FitOptions& options = {}, const Arrays& data = {}) const;
+  /// `train` calls `fit` itself, so it can tune the batch size or make new callbacks. The rehearsal leaves it
+  /// by an exception from that `fit`. A search that resumes compares `data` with what it started on.
+  void search(const Trainer& train, const FitOptions& options = {}, const Arrays& data = {},
+              const TrainerTraits& traits = {}) const;
 
   /// All that have ended, in order. Like the rest, it works on a stored search without a call of `search`.
   const std::vector<Trial>& trials() const;
@@ -66,6 +80,7 @@ class Tuner {
   std::vector<HyperParameters> get_best_hyperparameters(int64_t count = 1) const;
   /// Each as it was at its trial's best epoch, with its optimizer's state.
   std::vector<Model> get_best_models(int64_t count = 1) const;
+  Model load_model(const Trial& trial) const;
 
   /// These print to standard output what `results_text` and `search_space_text` give.
   void results_summary(int64_t count = 10) const;

@@ -8,6 +8,7 @@
 #include "tahr/nn/layers/input.h"
 #include "tahr/runtime/random.h"
 #include "tahr/train/callbacks.h"
+#include "tahr/train/checkpoint_callbacks.h"
 #include "tahr/tune/space_file.h"
 #include "tests/support/expect.h"
 
@@ -50,8 +51,10 @@ std::string outcome(const Tuner& tuner) {
 
 TEST_F(Search, PromotesTheBestAsIfTrainingNeverPaused) {
   const Hyperband tuner(small_model, in("s"), {.max_epochs = 10});
+  const std::string draft = folder / "s/models/.tahr-1-2.partial.abcdef.part";
   std::filesystem::create_directories(folder / "s/models");
-  write_file(folder / "s/models/.tahr-1-2.partial.abcdef.part", "left by a kill");
+  write_file(draft, "left by a kill");
+  std::filesystem::last_write_time(draft, std::filesystem::last_write_time(draft) - std::chrono::hours(2));
   size_t most_checkpoints = 0;
   tuner.search(
       [&](TrialFit& trial) {
@@ -166,6 +169,7 @@ TEST_F(Search, HoldsNoModelAndRenewsCallbacks) {
   const RandomSearch tuner(build, {.objective = {"count", "max", true}, .directory = folder / "s"}, {3});
   tuner.search(x, y, {.epochs = 2, .callbacks = {counter}, .verbose = 0});
   for (const Trial& trial : tuner.trials()) EXPECT_EQ(trial.score, 2);
+  EXPECT_EQ(counter.count, 0);
 }
 
 TEST_F(Search, RefusesMistakesBeforeTheFirstTrial) {
@@ -208,7 +212,7 @@ TEST_F(Search, GuardsItsFolder) {
   other.hyperparameters.Fixed("units", 3);
   EXPECT_TRUE(refuses(again(other), {"another search", "'units'", "overwrite"}));
   EXPECT_TRUE(refuses(again({.objective = "val_mae", .directory = folder / "s"}), {"another search", "val_mae"}));
-  write_file(folder / "s/trials/0001.json", R"({"format_version": 2})");
+  write_file(folder / "s/trials/0001.json", R"({"format_version": 2, "id": 1})");
   EXPECT_TRUE(refuses(again(in("s")), {"0001.json", "format 2"}));
 
   write_file(folder / "s/models/mine.keras", "kept");
@@ -216,6 +220,50 @@ TEST_F(Search, GuardsItsFolder) {
   again(other)();
   EXPECT_EQ(RandomSearch(small_model, in("s")).get_best_hyperparameters()[0].get("units"), Config(3));
   EXPECT_EQ(contents(folder / "s/models/mine.keras"), "kept");
+}
+
+TEST_F(Search, ResumesOnlyTheSameJob) {
+  RandomSearch(small_model, in("s"), {1}).search(x, y, options);
+  const auto again = [&](const HyperModel& build, const Array& targets, const FitOptions& given) {
+    return [=, this] { RandomSearch(build, in("s"), {2}).search(x, targets, given); };
+  };
+  const auto other_loss_with_sgd = [](HyperParameters& hp) {
+    const Model model = small_model(hp);
+    if (hp.get("optimizer") == Config("sgd")) model.compile({.optimizer = model.optimizer(), .loss = "huber"});
+    return model;
+  };
+  FitOptions larger = options;
+  larger.batch_size = 20;
+  EXPECT_TRUE(refuses(again(small_model, y, larger), {"another search", "batch size is 10", "20", "overwrite"}));
+  EXPECT_TRUE(refuses(again(small_model, random_floats({40, 1}, 2), options), {"training data"}));
+  EXPECT_TRUE(refuses(again(other_loss_with_sgd, y, options), {"optimizer=sgd", "loss", "Huber"}));
+  again(small_model, y, options)();
+  EXPECT_EQ(RandomSearch(small_model, in("s")).trials().size(), 2);
+}
+
+TEST_F(Search, TakesTheScoresThatTheTrainerGives) {
+  const RandomSearch tuner(small_model, {.objective = {"folds", "max"}, .directory = folder / "s"}, {2});
+  const auto train = [&](TrialFit& trial) {
+    trial.model.fit(x, y, trial.options);
+    trial.scores = {{1}, {2 + static_cast<double>(trial.trial.value_or(0))}};
+  };
+  tuner.search(train, options);
+  EXPECT_EQ(tuner.trials()[0].score, 1.5);
+  EXPECT_EQ(tuner.get_best_trials().front().score, 2);
+  EXPECT_EQ(tuner.get_best_models().front().evaluate(x.rows(30, 40), y.rows(30, 40), {.verbose = 0})["loss"],
+            tuner.trials()[1].history["val_loss"].back());
+}
+
+TEST_F(Search, KeepsTheBestOfAllTrialsInACheckpointsFile) {
+  const std::string path = folder / "best.keras";
+  for (const int64_t trials : {2, 3, 4, 5}) {
+    options.callbacks = {ModelCheckpoint(path, {.save_best_only = true, .initial_value_threshold = 100})};
+    const RandomSearch tuner(small_model, in("s"), {trials});
+    tuner.search(x, y, options);
+    EXPECT_EQ(load_model(path).get_weights(), tuner.get_best_models().front().get_weights()) << trials;
+  }
+  options.callbacks = {BackupAndRestore(folder / "backup")};
+  EXPECT_TRUE(refuses([&] { RandomSearch(small_model, in("t")).search(x, y, options); }, {"BackupAndRestore"}));
 }
 
 TEST_F(Search, ReadsRangesAnywhereInASpaceFile) {
