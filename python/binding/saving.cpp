@@ -10,11 +10,14 @@ namespace tahr::python {
 namespace {
 
 using Text = const std::string&;
-using Factories = Named<Replacement::Factory>;
+/// None opens a model as it is stored.
+using Factories = Named<std::function<std::optional<Layer>(const Config&)>>;
 
 Replacements replacements_of(const Factories& factories) {
   Replacements replacements;
-  for (const auto& [key, factory] : factories) replacements.emplace(key, factory);
+  for (const auto& [key, factory] : factories) {
+    replacements.emplace(key, [make = factory](const Config& config) { return make(config).value_or(Layer()); });
+  }
   return replacements;
 }
 
@@ -32,6 +35,7 @@ const Binding saving_binding([](nb::module_& core) {
   saving.def_without_gil("save_weights", [](const Model& model, Text path) { save_weights(model, path); });
   saving.def_without_gil("save_checkpoint", [](const Model& model, Text path) { save_checkpoint(model, path); });
   saving.def_without_gil("restore_checkpoint", [](const Model& model, Text path) { Checkpoint(path).restore(model); });
+  saving.def("decays", [](const Model& model, const Variable& weight) { return model.optimizer().decays(weight); });
   saving.def("to_config", [](const Model& model) { return model_to_config(model); });
   saving.def("from_config", [](const Config& config, const Factories& factories) {
     // Even in the middle of a loss function, these symbolic tensors describe a new model.

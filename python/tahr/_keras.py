@@ -4,13 +4,19 @@ import importlib
 import pathlib
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+
+import numpy as np
 
 from tahr import _core, saving
 from tahr._bound import wrong_type
+from tahr._keras_audit import audit, compiled_objects
 from tahr._tracing import Traced, Tracer
+from tahr.errors import InputError
 from tahr.models import Model
+
+_STEPS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics")
 
 
 def _library_of(model: Any) -> Any:
@@ -21,6 +27,24 @@ def _library_of(model: Any) -> Any:
     raise wrong_type("a model from keras, tf.keras or tf_keras", model)
 
 
+def _update_rule(keras_model: Any) -> Any:
+    optimizer = getattr(keras_model, "optimizer", None)
+    return getattr(optimizer, "inner_optimizer", optimizer)
+
+
+def _counterparts(source: Any, copy: Any, is_chosen: Callable[[Any], bool]) -> list[Any]:
+    """The weights of a model's fresh copy that stand for the chosen ones of its own."""
+    if not any(map(is_chosen, source.trainable_weights)):
+        return []
+    pairs = list(zip(source.trainable_weights, copy.trainable_weights, strict=False))
+    if not all(np.array_equal(np.asarray(own.numpy(), "float32"), other.numpy(), equal_nan=True) for own, other in pairs):
+        raise InputError(
+            f"exclude_from_weight_decay can't come along, because tahr and Keras list the weights of '{source.name}' in "
+            "different orders. Compile the model after converting it, and exclude the weights then."
+        )
+    return [other for own, other in pairs if is_chosen(own)]
+
+
 def from_keras(
     model: Any,
     custom_objects: Mapping[str, Any] | None = None,
@@ -29,13 +53,15 @@ def from_keras(
     """A tahr model with the layers, weights, compile settings and optimizer state of a live Keras model.
 
     A Lambda, a custom layer, or a loss or metric function comes along if Keras can trace it into ops. For any other,
-    pass tahr's version in `replacements` (layers, by name or class) or `custom_objects`, as for `load_model`.
+    pass tahr's version in `replacements` (layers, by name or class) or `custom_objects`, as for `load_model`. Any
+    other method of yours that Keras would call, such as a `train_step`, is refused by name.
     """
     if isinstance(model, Model):
         return model
     keras = _library_of(model)
     if not model.built:
         raise ValueError(f"The Keras model '{model.name}' isn't built. Give it an Input, or call it on some data.")
+    audit(model, keras, {*(custom_objects or {}), *(replacements or {})})
     tracer = Tracer(keras, dict(custom_objects or {}), dict(replacements or {}))
     with tempfile.TemporaryDirectory() as folder:
         # Keras 2's .keras format came late, and its .h5 format serves every version.
@@ -43,14 +69,19 @@ def from_keras(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "You are saving your model as an HDF5 file")
             model.save(str(path))
-        made = saving.load_model(path, tracer.functions(model), replacements=tracer.replacements(model))
+        functions = tracer.functions(model, compiled_objects(model))
+        made = saving.load_model(path, functions, replacements=tracer.replacements(model))
     if isinstance(made, Traced) and not made.built:
         raise ValueError(
             f"The shapes of the inputs of '{model.name}' aren't known. Wrap it: inputs = keras.Input(shape), and "
             "keras.Model(inputs, model(inputs))."
         )
-    if isinstance(made, Traced) and type(model).train_step is not keras.Model.train_step:
-        warnings.warn(f"The train_step of '{model.name}' doesn't come along. tahr uses the usual one.", stacklevel=2)
+    optimizer = _update_rule(model)
+    if made.compiled and getattr(optimizer, "weight_decay", None) and hasattr(optimizer, "_use_weight_decay"):
+        # Keras 3.16 answers the older question only once the optimizer has its state.
+        spares = getattr(optimizer, "_is_excluded_from_weight_decay", lambda w: not optimizer._use_weight_decay(w))
+        if spared := _counterparts(model, made, spares):
+            made.optimizer.exclude_from_weight_decay(spared)
     made._keras_functions = tracer.originals
     return made
 
@@ -62,7 +93,14 @@ def to_keras(model: Model, custom_objects: Mapping[str, Any] | None) -> Any:
     known = {type(original).__name__: type(original) for original in originals}
     known |= {**model._keras_functions, **(custom_objects or {})}
     for layer in layers:
-        if layer._calls and not layer._body and not isinstance(layer, Traced) and type(layer).__name__ not in known:
+        is_code = layer._calls and (not layer._body or layer._overrides("call"))
+        if layer is model and not isinstance(layer, Traced) and (steps := list(filter(layer._overrides, _STEPS))):
+            if type(layer).__name__ not in known or layer._body:
+                raise InputError(
+                    f"'{model.name}' has its own {' and '.join(steps)}, which Keras can't run. To convert the layers "
+                    "alone, use tahr.Model(inputs, outputs).to_keras()."
+                )
+        if is_code and not isinstance(layer, Traced) and type(layer).__name__ not in known:
             raise ValueError(
                 f"'{layer.name}' ({type(layer).__name__}) is written with tahr.ops, which Keras can't run. Pass a "
                 f"Keras class for it: to_keras(custom_objects={{'{type(layer).__name__}': ...}})."
@@ -74,6 +112,18 @@ def to_keras(model: Model, custom_objects: Mapping[str, Any] | None) -> Any:
         made = keras.models.load_model(str(path), custom_objects=known)
     if model.compiled and not made.compiled:
         warnings.warn(
-            "The Keras model isn't compiled. Pass Keras's version of the loss in custom_objects.", stacklevel=3
+            "The Keras model isn't compiled. Keras has no add_loss on a model, and needs its own version of a loss of "
+            "yours in custom_objects.",
+            stacklevel=3,
         )
+    if made.compiled and (spared := _counterparts(model, made, lambda weight: not _core.saving.decays(model, weight))):
+        _spare_from_decay(_update_rule(made), spared)
     return made
+
+
+def _spare_from_decay(optimizer: Any, weights: list[Any]) -> None:
+    """Keras allows this only before an optimizer has its state, and loading has given it that."""
+    optimizer.built = False
+    optimizer.exclude_from_weight_decay(weights)
+    optimizer.built = True
+    getattr(optimizer, "_weight_decay_by_var_key", {}).update({optimizer._var_key(weight): False for weight in weights})

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tahr import _core, _tree, ops, saving
+from tahr._bound import handle_of
 from tahr._calls import shapes_of
 from tahr._layer import Layer, numbered
 from tahr._tensor import Tensor
@@ -15,18 +16,20 @@ from tahr.errors import InputError
 from tahr.layers import Lambda
 from tahr.models import Model, stored_names
 
+_ACTIVATIONS = ("activation", "recurrent_activation")
 
-def _is_users(value: Any) -> bool:
+
+def is_users(value: Any) -> bool:
     return str(getattr(value, "__module__", "")).partition(".")[0] not in ("keras", "tf_keras", "tensorflow")
 
 
-def _is_code(layer: Any) -> bool:
+def is_code(layer: Any) -> bool:
     """Whether a Keras layer's computation isn't in its config."""
-    return type(layer).__name__ == "Lambda" or _is_users(type(layer).call)
+    return type(layer).__name__ == "Lambda" or is_users(type(layer).call)
 
 
 def _is_plain_lambda(layer: Any) -> bool:
-    if type(layer).__name__ != "Lambda" or layer.supports_masking:
+    if type(layer).__name__ != "Lambda" or layer.supports_masking or layer.activity_regularizer:
         return False
     return not {"mask", "training"} & inspect.signature(layer.function).parameters.keys()
 
@@ -42,7 +45,7 @@ def _explained(kind: str, name: str, keyword: str) -> Iterator[None]:
         ) from error
 
 
-def _sublayers(layer: Any) -> list[Any]:
+def sublayers(layer: Any) -> list[Any]:
     return list(layer._flatten_layers(include_self=False, recursive=False))
 
 
@@ -59,13 +62,14 @@ class Tracer:
         self.is_keras3 = hasattr(keras, "ops")
         self.originals: dict[str, Any] = {}
 
-    def functions(self, model: Any) -> dict[str, Any]:
-        """The user's loss, metric and activation functions, by name."""
-        compiled = getattr(model, "_compile_metrics", None) or getattr(model, "compiled_metrics", None)
-        used = [getattr(model, "loss", None), getattr(compiled, "_user_metrics", None)]
-        used += [getattr(layer, "activation", None) for layer in model._flatten_layers()]
-        found = [each for each in _tree.split(used, inspect.isfunction)[0] if _is_users(each)]
-        self.originals = {function.__name__: function for function in found}
+    def functions(self, model: Any, compiled: list[Any]) -> dict[str, Any]:
+        """The user's functions among a model's activations, and its `compiled` losses and metrics, by name."""
+        used = [getattr(each, "_fn", None) or getattr(each, "fn", each) for each in compiled]
+        used += [getattr(layer, option, None) for layer in model._flatten_layers() for option in _ACTIVATIONS]
+        for function in filter(is_users, filter(inspect.isfunction, used)):
+            name = function.__name__
+            if self.originals.setdefault(name, function) is not function and name not in self._custom_objects:
+                raise InputError(f"The model uses two functions named '{name}'. Give each its own __name__.")
         for name, function in self.originals.items():
             traced = self._traced(function, "function", name, "custom_objects")
             self._custom_objects.setdefault(name, functools.wraps(function)(traced))
@@ -96,8 +100,10 @@ class Tracer:
         for layer in layers:
             if {layer.name, type(layer).__name__} & {*self._given, *self._custom_objects}:
                 continue
-            if not _is_code(layer):
-                makers |= self.replacements(*_sublayers(layer))
+            if not is_code(layer):
+                makers |= self.replacements(*sublayers(layer))
+                if isinstance(layer, self.keras.Model) and is_users(type(layer)):
+                    makers[type(layer).__name__] = None
             elif _is_plain_lambda(layer):
                 makers[layer.name] = lambda config, layer=layer: self._lambda(layer)
             else:
@@ -113,10 +119,10 @@ class Tracer:
             inputs = [self.keras.Input(shape[1:], batch_size=shape[0], dtype=dtype) for shape, dtype in types]
             outputs = _tree.split(function(*inputs), lambda node: hasattr(node, "shape"))[0]
             traced = self.keras.Model(inputs, [self.keras.layers.Identity()(output) for output in outputs])
-            configs.append(json.loads(traced.to_json()))
+            configs.append(json.loads(traced.to_json()) | {"keras_version": self.keras.__version__})
         if _constants(configs[0]) != _constants(configs[1]):
             raise ValueError("It draws random numbers, which a trace would freeze.")
-        inner = _sublayers(owner) if owner else []
+        inner = sublayers(owner) if owner else []
         graph = saving.model_from_config(configs[1], self._custom_objects, self.replacements(*inner) | known)
         names = {layer.name for layer in inner}
         known.update({layer.name: layer for layer in graph.layers if layer.name in names})
@@ -143,12 +149,18 @@ class Traced(Layer):
 
     def __init__(self, original: Any, config: dict[str, Any], tracer: Tracer) -> None:
         super().__init__(name=original.name, trainable=original.trainable)
+        if original.variable_dtype not in ("float32", "float16", "bfloat16"):
+            raise InputError(f"'{self.name}' has the dtype {original.variable_dtype}, and tahr computes in float32.")
         self.supports_masking = original.supports_masking
         own = "_trainable_variables" if tracer.is_keras3 else "_trainable_weights"
         weights = [*getattr(original, own), *getattr(original, "_non" + own)]
         vars(self).update(original=original, _config=config, _tracer=tracer, _weights=weights, _inner={}, _graphs={})
-        for weight in weights:
-            self.add_weight(tuple(weight.shape), "zeros", dtype=weight.dtype, trainable=weight.trainable,
+        if regularizer := self._stored(original, "activity_regularizer"):
+            _core.layer.set_activity_regularizer(self, handle_of("regularizer", regularizer))
+        for index, weight in enumerate(weights):
+            # Freezing a Keras layer marks its weights too, and thawing this one is to bring them back.
+            trainable = weight.trainable or (not original.trainable and index < len(getattr(original, own)))
+            self.add_weight(tuple(weight.shape), "zeros", dtype=weight.dtype, trainable=trainable,
                             name=weight.name, regularizer=self._stored(weight, "regularizer"),
                             constraint=self._stored(weight, "constraint"))  # fmt: skip
         # A model gives its shapes when it calls this layer, which finds the sublayers. Nothing calls the outermost one.
@@ -156,9 +168,9 @@ class Traced(Layer):
         if isinstance(self, Model) and len(shapes) == 1 and not original._inbound_nodes:
             self.compute_output_shape([(None, *shape[1:]) for shape in shapes_of(shapes[0])])
 
-    def _stored(self, weight: Any, option: str) -> Any:
-        value = getattr(weight, option, None)
-        return value and getattr(self._tracer.keras, option + "s").serialize(value)
+    def _stored(self, owner: Any, option: str) -> Any:
+        value = getattr(owner, option, None)
+        return value and getattr(self._tracer.keras, option.removeprefix("activity_") + "s").serialize(value)
 
     def call(self, *args: Any, training: bool = False) -> Any:
         tensors, template = _tree.split(args, ops.is_tensor)
@@ -177,7 +189,13 @@ class Traced(Layer):
     def _reads_masks(self) -> bool:
         original = self.original
         takes_mask = "mask" in inspect.signature(getattr(original, "function", original.call)).parameters
-        return takes_mask or _is_users(type(original).compute_mask)
+        return takes_mask or is_users(type(original).compute_mask)
+
+    def _makes_mask(self, inputs: Any) -> bool:
+        original = self.original
+        if not is_users(type(original).compute_mask) and getattr(original, "mask", None) is None:
+            return False
+        return bool(_tree.split(original.compute_mask(inputs, None), lambda node: hasattr(node, "shape"))[0])
 
     def _trace(self, template: Any, types: list[Any], training: bool) -> tuple[Model, Any]:
         original, count = self.original, len(types)
@@ -187,6 +205,8 @@ class Traced(Layer):
         def function(*inputs: Any) -> Any:
             with _weights_replaced(original, self._weights, [weight[0] for weight in inputs[count:]]):
                 result = original.call(*_tree.join(template, inputs[:count]), **options)
+            if self._makes_mask(_tree.join(template, inputs[:count])[0]):
+                raise ValueError("Its compute_mask makes a mask, which a trace doesn't have.")
             structures.append(_tree.split(result, lambda node: hasattr(node, "shape"))[1])
             return result
 

@@ -105,6 +105,8 @@ def deserialize_nested(value: Any) -> Any:
 
 def _maker(replacement: Any) -> Callable[[Any], Any]:
     def make(config: dict[str, Any]) -> Any:
+        if replacement is None:
+            return None
         calls = config.pop(STORED_CALLS, [])
         made: Any = (
             replacement if isinstance(replacement, Bound) else getattr(replacement, "from_config", replacement)(config)
@@ -149,6 +151,7 @@ def load_model(
 
     `custom_objects` has your classes and functions, by name. `replacements` stands in for layers that tahr can't make,
     such as a Lambda: each key is a layer's name or class, and each value a layer, or a function from a config to one.
+    None opens a functional model of the author's own class as a plain one.
     """
     with registered(custom_objects, replacements) as makers:
         return _core.saving.load_model(os.fspath(filepath), compile, makers)

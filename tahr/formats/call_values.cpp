@@ -88,7 +88,10 @@ Dims CallValues::dims(const Config& value) const {
 
 Array array_from_config(const Config& numbers) {
   Shape shape;
-  for (const Config* row = &numbers; row->is_list(); row = &row->at(0)) shape.push_back(std::ssize(row->as_list()));
+  for (const Config* row = &numbers; row->is_list(); row = &row->at(0)) {
+    shape.push_back(std::ssize(row->as_list()));
+    if (row->as_list().empty()) break;
+  }
   std::vector<double> values;
   DType dtype = DType::Bool;
   collect(numbers, shape, 0, values, dtype);

@@ -1,79 +1,29 @@
 #include "tahr/formats/compile_state.h"
 
+#include <unordered_set>
+
 #include "tahr/core/log.h"
+#include "tahr/formats/call_values.h"
+#include "tahr/formats/compile_settings.h"
+#include "tahr/formats/kept_parts.h"
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/nn/model_impl.h"
-#include "tahr/nn/optimizer_impl.h"
 
 namespace tahr {
 namespace {
 
 using legacy::OptimizerLayout;
 
-/// Runs `action`, and gives the message if it refuses.
-std::optional<std::string> refusal(const std::function<void()>& action) {
-  try {
-    action();
-    return {};
-  } catch (const InputError& error) {
-    return error.what();
-  }
-}
+/// Where Keras 3 has the state if a LossScaleOptimizer is around the optimizer. That one's is then in `kOptimizerGroup`.
+constexpr const char* kInnerOptimizerGroup = "optimizer/inner_optimizer/vars";
 
-std::string label_of(const Config& stored) {
-  const Config& name = stored.is_dict() ? stored["class_name"] : stored;
-  return name.is_string() ? name.as_string() : stored.str();
-}
+/// Where Keras's .h5 files list both. Given these, Keras 3 loses them and then can't train, so tahr doesn't write them.
+constexpr const char* kListedOptimizerGroup = "optimizer_weights";
+constexpr ptrdiff_t kLossScaleNumbers = 4;
 
-Loss loss_or_refusal(const Config& stored, const std::string& path) {
-  Loss loss;
-  const auto cause = refusal([&] { loss = Loss::from_config(stored); });
-  if (!cause) return loss;
-  const std::string message = sprint(
-      "'{}' was compiled with a loss that tahr can't make, so the model predicts but doesn't train or evaluate. "
-      "Compile it with a loss, or give --loss. {}",
-      path, *cause);
-  return {stored, label_of(stored), [message](const Tensor&, const Tensor&) -> Tensor { throw InputError(message); }};
-}
-
-/// Stands in for an optimizer that tahr can't make, so that the model still evaluates.
-class MissingOptimizer : public OptimizerImpl {
- public:
-  MissingOptimizer(const std::string& label, std::string message)
-      : OptimizerImpl(label.ends_with(kMark) ? label : label + kMark), message_(std::move(message)) {}
-
- private:
-  /// Keeps a saved copy from being taken for the real one with default options.
-  static constexpr const char* kMark = " (unavailable)";
-
-  void update(const Variable&, const Tensor&, const Variables&, const Step&) override { throw InputError(message_); }
-
-  std::string message_;
-};
-
-Optimizer optimizer_or_refusal(const Config& stored, const std::string& path) {
-  Optimizer optimizer;
-  const auto cause = refusal([&] { optimizer = optimizer_registry().from_config(stored); });
-  if (!cause) return optimizer;
-  return MissingOptimizer(label_of(stored),
-                          sprint("'{}' was compiled with an optimizer that tahr can't make, so the model predicts and "
-                                 "evaluates but doesn't train. Compile it with an optimizer, or give --optimizer. {}",
-                                 path, *cause));
-}
-
-PerOutput<Metric> known_metrics(const Config& lists, const Model& model, const std::string& path) {
-  PerOutput<Metric> metrics;
-  const size_t outputs = lists.as_list().size();
-  for (size_t i = 0; i < outputs; ++i) {
-    const std::string output = outputs == 1 ? "" : model.output_names()[i];
-    for (const Config& stored : lists.at(i).as_list()) {
-      if (const auto cause = refusal([&] { metrics.emplace_back(output, Metric::from_config(stored)); })) {
-        warn(sprint("The metric '{}' of '{}' is left out. {}", label_of(stored), path, *cause));
-      }
-    }
-  }
-  return metrics;
-}
+/// tahr's, for an .h5 file, and for a state that isn't for just the weights that are trainable.
+constexpr const char* kOwnOptimizerGroup = "tahr_optimizer_weights";
+constexpr const char* kOwnLossScaleGroup = "tahr_loss_scale_optimizer";
 
 template <class Items>
 std::vector<Shape> shapes_of(const Items& items) {
@@ -109,12 +59,35 @@ class Slots {
   std::unordered_map<const void*, size_t> places_;
 };
 
-std::vector<StoredArray> stored_state(const KerasFile& file) {
-  if (!file.layer_list) return numbered_arrays(file.weights, kOptimizerGroup);
-  if (!file.weights.contains("optimizer_weights")) return numbered_arrays(file.weights, kOwnOptimizerGroup);
+struct StoredState {
+  std::string group;
   std::vector<StoredArray> arrays;
-  for (const auto& [name, array] : listed_arrays(file.weights, "optimizer_weights")) arrays.push_back(array);
-  return arrays;
+  std::vector<StoredArray> loss_scale;
+};
+
+StoredState stored_state(const KerasFile& file) {
+  const auto in = [&](const char* group) { return numbered_arrays(file.weights, group); };
+  StoredState state{kListedOptimizerGroup};
+  if (file.layer_list && file.weights.contains(kListedOptimizerGroup)) {
+    for (const auto& [name, array] : listed_arrays(file.weights, kListedOptimizerGroup)) {
+      const bool is_scale = name.ends_with("/dynamic_scale") && std::ssize(state.arrays) == kLossScaleNumbers - 1;
+      state.arrays.push_back(array);
+      if (is_scale) state.loss_scale = std::exchange(state.arrays, {});
+    }
+    return state;
+  }
+  const bool is_wrapped = !in(kInnerOptimizerGroup).empty() || file.weights.contains(kInnerOptimizerGroup);
+  state.loss_scale = in(is_wrapped ? kOptimizerGroup : kOwnLossScaleGroup);
+  state.group = !in(kOwnOptimizerGroup).empty() ? kOwnOptimizerGroup : is_wrapped ? kInnerOptimizerGroup : kOptimizerGroup;
+  state.arrays = in(state.group.c_str());
+  return state;
+}
+
+bool is_single_number(const StoredArray& array) { return array.shape.empty(); }
+
+/// Whether the state starts with an iteration count of 0.
+bool never_stepped(const std::vector<StoredArray>& stored) {
+  return stored.empty() || (is_single_number(stored[0]) && stored[0].read().item() == 0);
 }
 
 using Assignments = std::vector<std::pair<Variable, StoredArray>>;
@@ -147,14 +120,38 @@ void match_numbers(const Optimizer& optimizer, const Slots& slots, const std::ve
     plan.emplace_back(wanted[i], found[i]);
   if (!is_nadam || found.size() == wanted.size()) return;
   const auto iterations = found[0].read().astype(DType::Int64).to_vector<int64_t>()[0];
-  const double product = legacy::nadam_product(optimizer.config().at("beta_1").as_double(), iterations);
+  const double product = legacy::nadam_product(optimizer.config(), iterations);
   plan.emplace_back(wanted.back(), StoredArray::of(Array::full({}, product)));
+}
+
+std::optional<OptimizerLayout> layout_of(const Optimizer& optimizer, const Variables& trained,
+                                         const std::vector<StoredArray>& stored, const KerasFile& file) {
+  return OptimizerLayout::of(optimizer.class_name(), optimizer.config(), shapes_of(stored), shapes_of(trained),
+                             legacy::has_grouped_slots(file.compile, file.origin));
+}
+
+bool has_slots_for(const Optimizer& optimizer, const Variables& trained, const std::vector<StoredArray>& stored,
+                   const KerasFile& file) {
+  const auto layout = layout_of(optimizer, trained, stored, file);
+  for (size_t i = 0; layout && layout->kinds > 0 && i < trained.size(); ++i) {
+    if (stored[layout->position(0, i)].shape != trained[i].shape()) return false;
+  }
+  return layout.has_value();
+}
+
+/// Keras doesn't record which weights a state is for. They are the trainable ones, unless some were frozen after compile.
+Variables trained_in_keras(const Model& model, const std::vector<StoredArray>& stored, const KerasFile& file,
+                           const Layout& layout) {
+  const Variables trainable = layout.in_order(model, model.trainable_variables());
+  Variables thawed = layout.in_order(model, model.weights());
+  std::erase_if(thawed, [](const Variable& weight) { return !weight.trainable(); });
+  const auto fits = [&](const Variables& trained) { return has_slots_for(model.optimizer(), trained, stored, file); };
+  return !fits(trainable) && fits(thawed) ? thawed : trainable;
 }
 
 void assign_state(const Optimizer& optimizer, Variables trained, const std::vector<StoredArray>& stored,
                   const KerasFile& file, const StoredNames& names) {
-  const auto layout = OptimizerLayout::of(optimizer.class_name(), optimizer.config(), shapes_of(stored),
-                                          shapes_of(trained), legacy::has_grouped_slots(file.compile, file.origin));
+  const auto layout = layout_of(optimizer, trained, stored, file);
   optimizer.build(trained);
   const Slots slots(optimizer);
   // Keras 2 stored slots that its settings didn't use.
@@ -174,111 +171,128 @@ void assign_state(const Optimizer& optimizer, Variables trained, const std::vect
   for (size_t i = 0; i < values.size(); ++i) (*plan)[i].first.assign(values[i].astype((*plan)[i].first.dtype()));
 }
 
-/// One value for all outputs, or a list or dictionary with one for each.
-template <class T>
-Config per_output(const PerOutput<T>& given, const Model& model, bool several, const Config& otherwise,
-                  const std::function<Config(const T&)>& to_config) {
-  if (given.empty()) return {};
-  const std::vector<std::string> names = model.impl().graph() ? model.output_names() : std::vector<std::string>{""};
-  Config::List values(names.size(), otherwise);
-  for (size_t i = 0; i < given.size(); ++i) {
-    const Config value = to_config(given[i].value);
-    for (size_t output = 0; output < names.size(); ++output) {
-      const bool is_for_all = several || given.size() == 1;
-      if (given[i].output.empty() ? !is_for_all && i != output : given[i].output != names[output]) continue;
-      if (!several) values[output] = value;
-      if (several && !value.is_null()) values[output].push_back(value);
-    }
+/// The optimizer's single numbers, and its slots for these of the variables that it trains.
+Variables state_for(const Optimizer& optimizer, const Variables& trained) {
+  const Slots slots(optimizer);
+  OptimizerLayout layout = slots.layout;
+  const auto first_slot = slots.all.begin() + static_cast<ptrdiff_t>(layout.leading);
+  Variables state(slots.all.begin(), first_slot);
+  state.resize(layout.leading + layout.kinds * trained.size());
+  state.insert(state.end(), first_slot + static_cast<ptrdiff_t>(layout.kinds * layout.trained), slots.all.end());
+  layout.trained = trained.size();
+  for (size_t kind = 0; kind < layout.kinds; ++kind) {
+    for (size_t i = 0; i < trained.size(); ++i) state[layout.position(kind, i)] = slots.at(kind, trained[i]);
   }
-  const std::vector<std::string>& keys = model.impl().options().output_keys;
-  if (keys.empty()) return names.size() == 1 ? values[0] : Config::list(values);
-  Config named = Config::dict();
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (!values[i].is_null()) named.set(keys[i], values[i]);
+  return state;
+}
+
+bool has_state_for_all(const Optimizer& optimizer, const Variables& variables) {
+  std::unordered_set<const void*> trained;
+  for (const Variable& variable : optimizer.trained_variables()) trained.insert(variable.identity());
+  return std::ranges::all_of(variables, [&](const Variable& variable) { return trained.contains(variable.identity()); });
+}
+
+/// Refuses a state that the file says is another kind of optimizer's, whose slots may have the same shapes.
+void require_same_class(const Optimizer& optimizer, const KerasFile& file, const std::string& group) {
+  const auto found = file.weights.find(group);
+  if (found == file.weights.end() || !found->second.texts.contains("name")) return;
+  // Keras numbers an optimizer's default name, as in "adam_1".
+  const std::string& name = found->second.texts.at("name");
+  const std::string stem = name.substr(0, name.find_last_not_of("_0123456789") + 1);
+  if (optimizer_registry().contains(stem) && optimizer_registry().canonical(stem) != optimizer.class_name() &&
+      optimizer.config()["name"] != Config(name)) {
+    fail("It is the state of {}, and the model has {}.", optimizer_registry().canonical(stem), optimizer.class_name());
   }
-  return named;
+}
+
+void add_stored_arrays(Hdf5Contents& contents, const std::string& group, const std::vector<StoredArray>& arrays) {
+  for (size_t i = 0; i < arrays.size(); ++i) contents[child_path(group, std::to_string(i))].array = arrays[i];
 }
 
 }  // namespace
 
-void restore_compile(const Model& model, const KerasFile& file, const std::vector<std::string>& outputs) {
+std::vector<StoredArray> stored_optimizer_state(const KerasFile& file) { return stored_state(file).arrays; }
+
+void restore_optimizer(const Model& model, const KerasFile& file, const Layout& layout, const StoredNames& names) {
   const auto cause = refusal([&] {
-    const Config stored = legacy::upgrade_compile(file.compile, outputs, file.origin);
-    CompileOptions options;
-    if (!stored["optimizer"].is_null()) options.optimizer = optimizer_or_refusal(stored["optimizer"], file.path);
-    const Config::List& losses = stored["loss"].as_list();
-    for (size_t i = 0; i < losses.size() && !std::ranges::all_of(losses, &Config::is_null); ++i) {
-      options.loss.emplace_back(loss_or_refusal(losses[i], file.path));
-      options.loss_weights.emplace_back(stored["loss_weights"].at(i).as_double());
+    const StoredState state = stored_state(file);
+    if (!state.loss_scale.empty() && std::ranges::all_of(state.loss_scale, is_single_number)) {
+      Config numbers = Config::list();
+      for (const StoredArray& number : state.loss_scale) numbers.push_back(array_to_config(number.read()));
+      CompileOptions options = model.compile_options();
+      options.kept.set(kLossScaleState, numbers);
+      model.compile(options);
     }
-    if (std::ranges::all_of(options.loss_weights, [](const auto& weight) { return weight.value == 1; })) {
-      options.loss_weights.clear();
-    }
-    options.metrics = known_metrics(stored["metrics"], model, file.path);
-    options.weighted_metrics = known_metrics(stored["weighted_metrics"], model, file.path);
-    model.compile(options);
+    if (is_withheld(model.optimizer()) || never_stepped(state.arrays)) return;
+    const std::optional<Variables> recorded = recorded_trained(model, file, state.group, names);
+    assign_state(model.optimizer(), recorded ? *recorded : trained_in_keras(model, state.arrays, file, layout),
+                 state.arrays, file, names);
   });
-  if (cause)
-    warn(sprint("The model from '{}' predicts, but must be compiled again before it trains. {}", file.path, *cause));
+  if (!cause || is_withheld(model.optimizer())) return;
+  withhold_optimizer(model, sprint("The optimizer's state in '{}' can't be used, so the model predicts and evaluates but "
+                                   "doesn't train on. To start afresh, compile it with an optimizer, or give "
+                                   "--optimizer. {}",
+                                   file.path, *cause));
 }
 
-void restore_optimizer(const Optimizer& optimizer, const Variables& trained, const KerasFile& file,
-                       const StoredNames& names) {
+void update_optimizer(const Model& model, const KerasFile& file, const StoredNames& names) {
+  const Optimizer optimizer = model.optimizer();
+  const Variables trained = Layout().in_order(model, optimizer.trained_variables());
+  if (file.layer_list || trained.empty()) return;
   const auto cause = refusal([&] {
-    const std::vector<StoredArray> stored = stored_state(file);
-    const bool has_slots = std::ranges::any_of(stored, [](const StoredArray& array) { return !array.shape.empty(); });
-    // An optimizer that never stepped has nothing to restore.
-    if (has_slots || (!stored.empty() && stored[0].read().item() != 0))
-      assign_state(optimizer, trained, stored, file, names);
+    const StoredState state = stored_state(file);
+    if (std::ranges::all_of(state.arrays, is_single_number) && never_stepped(state.arrays)) return;
+    require_same_class(optimizer, file, state.group);
+    assign_state(optimizer, in_stored_order(model, trained, file, state.group, names), state.arrays, file, {});
   });
-  if (cause) warn(sprint("The optimizer's state in '{}' is left out. {}", file.path, *cause));
+  if (cause) warn(sprint("The optimizer keeps its own state, and doesn't take the one in '{}'. {}", file.path, *cause));
+}
+
+void add_optimizer_state(Hdf5Contents& contents, const Model& model, bool lists_layers) {
+  const Optimizer optimizer = model.compiled() ? model.optimizer() : Optimizer();
+  std::vector<StoredArray> loss_scale;
+  if (model.compiled() && model.compile_options().kept.contains(kLossScaleState)) {
+    for (const Config& number : model.compile_options().kept[kLossScaleState].as_list()) {
+      loss_scale.push_back(StoredArray::of(array_from_config(number)));
+    }
+  }
+  add_stored_arrays(contents, lists_layers ? kOwnLossScaleGroup : kOptimizerGroup, loss_scale);
+  const char* group = lists_layers ? kOwnOptimizerGroup : loss_scale.empty() ? kOptimizerGroup : kInnerOptimizerGroup;
+  if (!optimizer.defined() || is_withheld(optimizer)) {
+    if (model.impl().kept_parts) add_stored_arrays(contents, group, model.impl().kept_parts->optimizer_state);
+    return;
+  }
+  const auto add = [&](const char* to, const Variables& trained) {
+    add_numbered_arrays(contents, to, state_for(optimizer, trained));
+    contents[to].texts["name"] = optimizer.config()["name"].as_string();
+    if (!trained.empty()) note_trained(contents, to, trained);
+  };
+  const Layout layout;
+  const Variables trained = layout.in_order(model, optimizer.trained_variables());
+  const Variables trainable = layout.in_order(model, model.trainable_variables());
+  if (trained.empty() || trained == trainable) return add(group, trained);
+  add(kOwnOptimizerGroup, trained);
+  // Keras gives the state to the weights that are trainable.
+  if (!lists_layers) add(group, has_state_for_all(optimizer, trainable) ? trainable : Variables());
+}
+
+bool is_optimizer_state(const std::string& path) {
+  return std::ranges::any_of(
+      std::array{kOptimizerGroup, kInnerOptimizerGroup, kListedOptimizerGroup, kOwnOptimizerGroup, kOwnLossScaleGroup},
+      [&](const char* group) { return (path + "/").starts_with(sprint("{}/", group)); });
 }
 
 bool is_state_portable(const Model& model, const Optimizer& optimizer) {
-  if (!model.compiled() || model.optimizer() != optimizer) return false;
+  if (!model.compiled() || model.optimizer() != optimizer || is_withheld(optimizer)) return false;
+  if (model.compile_options().kept.contains(kLossScaleState)) return false;
   const Layout layout;
   const Variables trained = optimizer.trained_variables();
   return trained.empty() || layout.in_order(model, trained) == layout.in_order(model, model.trainable_variables());
 }
 
-StoredCompile compile_to_config(const Model& model, bool for_h5) {
-  const CompileOptions& options = model.compile_options();
-  StoredCompile stored;
-  const auto loss_config = [&](const Loss& loss) -> Config {
-    if (!loss.defined()) return {};
-    const bool is_known = !refusal([&] { Loss::from_config(loss.to_config()); });
-    stored.is_portable &= is_known;
-    // Keras 3 can't find "mse" and the other short names in an .h5 file.
-    return for_h5 && is_known && loss.to_config().is_string() ? Config(loss.name()) : loss.to_config();
-  };
-  const auto metric_config = [&](const Metric& metric) {
-    const Config config = metric.to_config();
-    // Whoever loads the file can supply one that has a registered name.
-    const bool is_registered = config.is_dict() && config["registered_name"].is_string();
-    if (!is_registered && refusal([&] { Metric::from_config(config); })) return Config();
-    return for_h5 && config.is_string() ? legacy::spell_metric_for_h5(config.as_string()) : config;
-  };
-  stored.is_portable = optimizer_registry().contains(options.optimizer.class_name());
-  Config& config = stored.config;
-  config.set(for_h5 ? "optimizer_config" : "optimizer",
-             keras_object("optimizers", options.optimizer.class_name(), options.optimizer.config()));
-  config.set("loss", per_output<Loss>(options.loss, model, false, {}, loss_config));
-  config.set("loss_weights", per_output<double>(options.loss_weights, model, false, 1.0, [](double w) { return w; }));
-  config.set("metrics", per_output<Metric>(options.metrics, model, true, Config::list(), metric_config));
-  config.set("weighted_metrics",
-             per_output<Metric>(options.weighted_metrics, model, true, Config::list(), metric_config));
-  return stored;
-}
-
 Variables optimizer_state_to_store(const Model& model, const Optimizer& optimizer) {
-  const Slots slots(optimizer);
   const Variables trained = Layout().in_order(model, optimizer.trained_variables());
-  if (trained.size() != optimizer.trained_variables().size()) return {};
-  Variables ordered = slots.all;
-  for (size_t kind = 0; kind < slots.layout.kinds; ++kind) {
-    for (size_t i = 0; i < trained.size(); ++i) ordered[slots.layout.position(kind, i)] = slots.at(kind, trained[i]);
-  }
-  return ordered;
+  return trained.size() == optimizer.trained_variables().size() ? state_for(optimizer, trained) : Variables();
 }
 
 }  // namespace tahr

@@ -1,12 +1,13 @@
 #include "tahr/formats/deserialize.h"
 
-#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/formats/calls.h"
+#include "tahr/formats/kept_parts.h"
 #include "tahr/formats/legacy/keras_bert.h"
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/formats/legacy/merge_masks.h"
 #include "tahr/formats/legacy/tf_ops.h"
+#include "tahr/nn/activations.h"
 #include "tahr/nn/layers/input.h"
 #include "tahr/nn/layers/op_layers.h"
 #include "tahr/nn/model_impl.h"
@@ -38,6 +39,57 @@ bool is_model_entry(const Config& entry) {
 bool is_inner_layer(const std::string& option, const Config& value) {
   return value.contains("class_name") && !option.ends_with("activation") && !legacy::is_built_in_cell(value) &&
          (option.ends_with("layer") || value["config"].contains("trainable") || is_model_entry(value));
+}
+
+/// Refuses an activation, a regularizer or the like of the author's own that is named as one of tahr's is.
+void refuse_lookalike_option(const std::string& option, const Config& value, const FileOrigin& origin) {
+  if (!value.contains("class_name")) return;
+  const auto refuse = [&](const NameIndex& known) { legacy::refuse_lookalike(value, known, origin); };
+  if (option.ends_with("activation") && value["class_name"] == "function") refuse(ActivationKind::registry());
+  if (option.ends_with("activation") && value["class_name"] != Config("function")) refuse(layer_registry());
+  if (option.ends_with("_regularizer")) refuse(RegularizerKind::registry());
+  if (option.ends_with("_constraint")) refuse(ConstraintKind::registry());
+}
+
+/// Stored weights make an initializer moot, so one that tahr can't make is an error only if a weight needs it. `stored`
+/// are the layer's options as the file has them.
+void defer_unknown_initializers(Arguments& arguments, const Config& stored, const FileOrigin& origin) {
+  const Config options = arguments.config;
+  for (const auto& [option, value] : options.as_dict()) {
+    if (!option.ends_with("_initializer")) continue;
+    const Config original = stored.contains(option) ? legacy::plain(stored[option]) : value;
+    try {
+      legacy::refuse_lookalike(original, InitializerKind::registry(), origin);
+      Initializer::from_config(value);
+    } catch (const InputError& error) {
+      const std::string message =
+          sprint("The layer {} can't make fresh weights, because tahr lacks its {}. Load or set its weights first. {}",
+                 options["name"], option, error.what());
+      arguments.config.erase(option);
+      arguments.objects.entry(option) =
+          Initializer(original, [message](const Shape&, uint32_t) -> Array { throw InputError(message); });
+    }
+  }
+}
+
+/// Gives a model the keys of its stored form that tahr doesn't use.
+void keep_unused_keys(const Model& model, Config entry, bool is_nested, const FileOrigin& origin) {
+  if (origin.before(3)) return;
+  Config options = entry["config"];
+  for (const char* key : {"name", "trainable", "layers", "input_layers", "output_layers", "build_input_shape"}) {
+    options.erase(key);
+  }
+  require_float_policy(model.name(), options["dtype"]);
+  if (options["dtype"].is_dict()) options.set("dtype", Config(options["dtype"]["config"]["name"]));
+  // The further options of the author's class mean nothing to a plain model.
+  if (entry["class_name"] == "Functional" || entry["class_name"] == "Sequential") model.impl().kept_options = options;
+  for (const char* key : {"module", "class_name", "config", "registered_name", "build_config", "name", "inbound_nodes",
+                          "keras_version", "backend", kSharedId, legacy::kAdditions, legacy::kAttachments,
+                          legacy::kOwnCompile}) {
+    entry.erase(key);
+  }
+  if (!is_nested) entry.erase("compile_config");
+  model.impl().kept_parts = std::make_shared<const KeptParts>(KeptParts{.entry = entry});
 }
 
 /// One of a model's layers. An op has no `layer`, because each of its calls makes its own.
@@ -221,8 +273,15 @@ class Builder {
     if (const Layer shared = find_shared(entry); shared.defined()) return shared;
     const std::string class_name = legacy::bare_name(entry.at("class_name"));
     const std::string name = name_of(entry);
-    Layer layer = replace(entry, {name, class_name, entry["class_name"].as_string()});
+    const std::vector<std::string> keys{name, class_name, entry["class_name"].as_string()};
+    Layer layer = replace(entry, keys);
     if (!layer.defined() && is_model_entry(entry)) {
+      const auto is_given = [&](const std::string& key) { return replacements_.contains(key); };
+      if (is_authors_model(entry) && std::ranges::none_of(keys, is_given)) {
+        problems_.push_back({path.empty() ? name : path, name, class_name,
+                             "Its class is the author's own, and may have its own call or train_step. To open it as a "
+                             "plain model, give None, or Layer() in C++, as its replacement."});
+      }
       layer = make_model(entry, path);
     } else if (!layer.defined()) {
       const Named<Layer> inner = make_inner_layers(entry, path);
@@ -233,10 +292,17 @@ class Builder {
       }
     }
     if (!layer.defined()) return layer;
+    if (entry["build_config"].is_dict()) layer.impl().build_from_config(legacy::plain(entry["build_config"]));
     layout_.note_class(layer, class_name == "Model" ? "Functional" : class_name);
     if (entry.contains(kSharedId)) shared_[entry[kSharedId].dump()] = layer;
     if (!entry.contains(kSharedId) && may_guess_) unmarked_[name] = {entry, layer};
     return layer;
+  }
+
+  bool is_authors_model(const Config& entry) const {
+    const Config& name = entry["class_name"];
+    if (name == "Functional") return false;
+    return (name != Config("Sequential") && name != Config("Model")) || legacy::is_custom(entry, origin_);
   }
 
   /// Keras loses the mark on a shared layer's first appearance if that is in a nested model, so a marked layer is
@@ -263,6 +329,7 @@ class Builder {
       const auto found = replacements_.find(key);
       if (found == replacements_.end()) continue;
       const Layer layer = found->second.make(legacy::plain(entry["config"]));
+      if (!layer.defined()) return {};
       if (entry["config"].is_dict() && entry["config"]["trainable"] == Config(false)) layer.set_trainable(false);
       if (std::ranges::count(replaced_, layer) > 0) reused_.emplace_back(layer, key);
       return replaced_.emplace_back(layer);
@@ -297,7 +364,9 @@ class Builder {
     const Config upgraded = legacy::upgrade_layer(entry, origin_);
     const std::string& known_as = upgraded["class_name"].as_string();
     if (!layer_registry().contains(known_as)) fail("tahr doesn't have this class.");
-    Arguments arguments(without_unknown_initializers(upgraded["config"]));
+    for (const auto& [option, value] : entry["config"].as_dict()) refuse_lookalike_option(option, value, origin_);
+    Arguments arguments(upgraded["config"]);
+    if (is_built_in_layer(known_as)) defer_unknown_initializers(arguments, entry["config"], origin_);
     for (const auto& [option, layer] : inner) {
       if (!layer.defined()) return {};
       arguments.config.erase(option);
@@ -307,22 +376,6 @@ class Builder {
     return has_keras2_masks_ || entry.contains(legacy::kKeras2Masks) ? legacy::with_keras2_masks(layer) : layer;
   }
 
-  /// Stored weights make the initializer moot, so an unknown one needn't stop a model from opening.
-  static Config without_unknown_initializers(const Config& config) {
-    Config kept = config;
-    for (const auto& [option, value] : config.as_dict()) {
-      if (!option.ends_with("_initializer")) continue;
-      try {
-        Initializer::from_config(value);
-      } catch (const InputError& error) {
-        warn(sprint("The layer {} gets the default {}, which matters only for fresh weights. {}", config["name"],
-                    option, error.what()));
-        kept.erase(option);
-      }
-    }
-    return kept;
-  }
-
   static std::string child(const std::string& path, const Config& entry) {
     return path.empty() ? (name_of(entry).empty() ? "?" : name_of(entry)) : path + "/" + name_of(entry);
   }
@@ -330,11 +383,6 @@ class Builder {
   Layer make_model(const Config& entry, const std::string& path) {
     Config config = legacy::upgrade_model(entry, origin_);
     if (strips_masks_ && config.contains("input_layers")) config = legacy::with_masks_stripped(config);
-    if (legacy::is_custom(entry, origin_) && entry["class_name"] != Config("Functional")) {
-      warn(sprint(
-          "The model {} is of the author's own class {}. It opens as a plain model, without that class's methods.",
-          config["name"], entry["class_name"]));
-    }
     std::vector<Member> members;
     size_t calls = 0;
     for (const Config& item : config.at("layers").as_list()) {
@@ -354,6 +402,7 @@ class Builder {
       if (is_listed) stored.push_back(member.layer);
     }
     layout_.note_layers(model, stored);
+    keep_unused_keys(model, entry, !path.empty(), origin_);
     calls_[&model.impl()] = calls;
     if (path.empty() && config.contains("output_names")) output_names_ = strings_of(config["output_names"]);
     // In Keras 2 a frozen model trains nothing. In Keras 3 its layers decide.

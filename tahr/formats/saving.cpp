@@ -1,17 +1,19 @@
 #include "tahr/formats/saving.h"
 
+#include <ctime>
+
 #include "tahr/core/atomic_file.h"
 #include "tahr/core/log.h"
+#include "tahr/formats/compile_settings.h"
 #include "tahr/formats/compile_state.h"
 #include "tahr/formats/deserialize.h"
+#include "tahr/formats/kept_parts.h"
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/formats/serialize.h"
 #include "tahr/nn/model_impl.h"
 
 namespace tahr {
 namespace {
-
-constexpr const char* kAttachments = "tahr_attachments";
 
 enum class Format : uint8_t { Keras, H5 };
 
@@ -29,52 +31,100 @@ Format format_of(const std::string& path) {
 
 bool has_optimizer(const Model& model) { return model.compiled() && model.optimizer().defined(); }
 
-Variables portable_optimizer_state(const Model& model, bool is_quiet = false) {
-  if (!has_optimizer(model)) return {};
-  if (is_state_portable(model, model.optimizer())) return optimizer_state_to_store(model, model.optimizer());
-  if (!is_quiet && model.impl().first_mention("optimizer state left out")) {
-    warn(sprint("'{}' is saved without the optimizer's state, because other weights are trainable now than it trained.",
-                model.name()));
-  }
-  return {};
+const KeptParts& kept_parts_of(const Model& model) {
+  static const KeptParts none;
+  return model.impl().kept_parts ? *model.impl().kept_parts : none;
 }
 
-void write_h5(const Model& model, const std::string& path, const Config& config, bool include_optimizer) {
-  Hdf5Contents contents = weights_as_lists(model);
-  contents[""].texts = contents["model_weights"].texts = {{"keras_version", kKerasVersion}, {"backend", "tahr"}};
-  contents[""].texts["model_config"] = config.dump();
-  if (include_optimizer) {
-    const StoredCompile compile = compile_to_config(model, true);
-    contents[""].texts[compile.is_portable ? "training_config" : legacy::kOwnCompile] = compile.config.dump();
-    add_numbered_arrays(contents, kOwnOptimizerGroup, portable_optimizer_state(model));
+/// The JSON of a config, unless loading would refuse that.
+std::string loadable_json(const Config& config) {
+  const std::string json = config.dump();
+  if (json.size() > kMostConfigBytes) {
+    fail("Its config takes {}, and the limit is {}.", human_bytes(static_cast<double>(json.size())),
+         human_bytes(kMostConfigBytes));
   }
+  Config::parse(json);
+  return json;
+}
+
+std::string date_and_time() {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  char text[32];
+  return {text, std::strftime(text, sizeof(text), "%Y-%m-%d@%H:%M:%S", localtime_r(&now, &local))};
+}
+
+void write_h5(const Model& model, const std::string& path, const Config& config, StoredCompile compile,
+              bool include_optimizer) {
+  // Settings that tahr couldn't use aren't in this format's form.
+  if (!model.compiled() && !compile.for_keras.is_null()) compile = {{}, compile.own.is_null() ? compile.for_keras : compile.own};
+  Hdf5Contents contents = weights_as_lists(model);
+  for (const char* group : {"", "model_weights"}) {
+    contents[group].texts.insert({{"keras_version", kKerasVersion}, {"backend", "tahr"}});
+  }
+  contents[""].texts["model_config"] = loadable_json(legacy::spell_model_for_h5(config));
+  if (!compile.for_keras.is_null()) contents[""].texts["training_config"] = loadable_json(compile.for_keras);
+  if (!compile.own.is_null()) contents[""].texts[legacy::kOwnCompile] = loadable_json(compile.own);
+  if (include_optimizer) add_optimizer_state(contents, model, true);
+  add_kept_objects(contents, kept_parts_of(model), true, include_optimizer);
   write_hdf5_file(path, contents);
+}
+
+void write_keras(const Model& model, const std::string& path, Config config, const StoredCompile& compile,
+                 const SaveOptions& options) {
+  config.set("compile_config", compile.for_keras.is_null() ? Config::dict() : compile.for_keras);
+  if (!compile.own.is_null()) config.set(legacy::kOwnCompile, compile.own);
+  loadable_json(config);
+  Hdf5Contents weights = weights_as_tree(model);
+  if (options.include_optimizer) add_optimizer_state(weights, model, false);
+  add_kept_objects(weights, kept_parts_of(model), false, options.include_optimizer);
+  ArchiveRest rest = kept_parts_of(model).archive;
+  rest.metadata.set("date_saved", date_and_time());
+  write_keras_archive(path, config, weights, options.extras, rest);
+}
+
+void write_model(const Model& model, const std::string& path, Format format, const SaveOptions& options) {
+  if (const std::string& obstacle = kept_parts_of(model).obstacle; !obstacle.empty()) {
+    fail("{} To go without it, give the weights to a copy from clone_model.", obstacle);
+  }
+  Serialized stored = serialize_model(model, format == Format::Keras);
+  if (!model.impl().attachments.is_null()) stored.config.set(legacy::kAttachments, model.impl().attachments);
+  StoredCompile compile;
+  if (options.include_optimizer && !model.compiled()) compile = kept_parts_of(model).compile;
+  if (options.include_optimizer && has_optimizer(model)) compile = compile_to_config(model, format == Format::H5);
+  if (format == Format::H5) {
+    write_h5(model, path, stored.config, compile, options.include_optimizer);
+  } else {
+    write_keras(model, path, stored.config, compile, options);
+  }
+  for (const std::string& caveat : stored.caveats) {
+    if (!options.extras && model.impl().first_mention(caveat)) warn(sprint("In '{}': {}", path, caveat));
+  }
 }
 
 }  // namespace
 
 Model load_model(const std::string& path, const LoadOptions& options) {
-  const KerasFile file = KerasFile::open(path);
+  KerasFile file = KerasFile::open(path);
   if (file.model.is_null()) {
     fail<FileError>(
         "Can't load a model from '{}': it has no model's config. If it holds weights, build the model and call "
         "load_weights.",
         path);
   }
+  const Leftovers leftovers(file);
   return file.explaining("a model", [&] {
     Deserialized made = deserialize_model(file.model, file.origin, options.replacements);
     if (made.has_guessed && !fits_exactly(made.model, file, made.layout)) {
       made = deserialize_model(file.model, file.origin, options.replacements, false);
     }
     const Model& model = made.model;
-    model.impl().attachments = file.model[kAttachments];
+    model.impl().attachments = file.model[legacy::kAttachments];
     const StoredNames names = read_weights(model, file, made.layout, {});
-    if (options.compile && file.compile.is_dict() && !file.compile.as_dict().empty()) {
-      restore_compile(model, file, made.output_names);
-    }
-    if (has_optimizer(model) && optimizer_registry().contains(model.optimizer().class_name())) {
-      restore_optimizer(model.optimizer(), made.layout.in_order(model, model.trainable_variables()), file, names);
-    }
+    const bool with_compile = options.compile && file.compile.is_dict() && !file.compile.as_dict().empty();
+    if (with_compile) restore_compile(model, file, made.output_names, made.layout.in_order(model, model.weights()));
+    if (has_optimizer(model)) restore_optimizer(model, file, made.layout, names);
+    leftovers.keep(model, with_compile);
     return model;
   });
 }
@@ -86,23 +136,17 @@ void require_model_path(const std::string& path) {
 
 void save_model(const Model& model, const std::string& path, const SaveOptions& options) {
   const Format format = format_of(path);
-  Serialized stored = serialize_model(model, format == Format::Keras);
-  for (const std::string& caveat : stored.caveats) {
-    if (!options.extras && model.impl().first_mention(caveat)) warn(sprint("In '{}': {}", path, caveat));
+  if (format == Format::H5 && options.extras) {
+    fail<FileError>("Can't write a checkpoint to '{}'. End the name in .keras.", path);
   }
-  if (!model.impl().attachments.is_null()) stored.config.set(kAttachments, model.impl().attachments);
-  const bool include_optimizer = options.include_optimizer && has_optimizer(model);
-  if (format == Format::H5) {
-    if (options.extras) fail<FileError>("Can't write a checkpoint to '{}'. End the name in .keras.", path);
-    return write_h5(model, path, stored.config, include_optimizer);
+  try {
+    write_model(model, path, format, options);
+  } catch (const FileError&) {
+    throw;
+  } catch (const InputError& error) {
+    fail<FileError>("Can't save the model '{}' to '{}'. {} save_weights still saves its weights.", model.name(), path,
+                    error.what());
   }
-  Hdf5Contents weights = weights_as_tree(model);
-  if (include_optimizer) {
-    const StoredCompile compile = compile_to_config(model, false);
-    stored.config.set(compile.is_portable ? "compile_config" : legacy::kOwnCompile, compile.config);
-    add_numbered_arrays(weights, kOptimizerGroup, portable_optimizer_state(model, options.extras != nullptr));
-  }
-  write_keras_archive(path, stored.config, weights, options.extras);
 }
 
 void save_weights(const Model& model, const std::string& path) {
@@ -112,7 +156,7 @@ void save_weights(const Model& model, const std::string& path) {
   if (!model.built())
     fail("The model '{}' has no weights to save yet. Call it once, or give it an Input.", model.name());
   Hdf5Contents weights = weights_as_tree(model);
-  add_numbered_arrays(weights, kOptimizerGroup, portable_optimizer_state(model));
+  add_optimizer_state(weights, model, false);
   write_hdf5_file(path, weights);
 }
 
@@ -121,11 +165,8 @@ void load_weights(const Model& model, const std::string& path, const LoadWeights
     fail("The model '{}' has no weights to load yet. Call it once, or give it an Input.", model.name());
   const KerasFile file = KerasFile::open(path);
   file.explaining("weights", [&] {
-    const Layout layout;
-    read_weights(model, file, layout, options);
-    // As in Keras, an optimizer that has not stepped yet stays fresh.
-    if (file.layer_list || !has_optimizer(model) || model.optimizer().trained_variables().empty()) return;
-    restore_optimizer(model.optimizer(), layout.in_order(model, model.optimizer().trained_variables()), file, {});
+    const StoredNames names = read_weights(model, file, Layout(), options);
+    if (has_optimizer(model)) update_optimizer(model, file, names);
   });
 }
 

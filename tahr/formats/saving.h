@@ -12,7 +12,8 @@ namespace tahr {
 struct FileExtras;
 
 /// What stands in for a layer that a file names and tahr can't make: a layer of yours, or a function that makes one
-/// from the stored config. It receives the stored layer's weights.
+/// from the stored config. It receives the stored layer's weights. For a functional model of the author's own class, an
+/// empty `Layer()` opens it as a plain model.
 struct Replacement {
   using Factory = std::function<Layer(const Config& config)>;
 
@@ -55,7 +56,8 @@ struct LoadWeightsOptions {
 /// Opens a .keras or .h5 file from Keras 2.0 or later, whatever its name. It runs no code from the file.
 Model load_model(const std::string& path, const LoadOptions& options = {});
 
-/// The ending chooses the format: ".keras", or ".h5" or ".hdf5". The file is replaced whole or not at all.
+/// The ending chooses the format: ".keras", or ".h5" or ".hdf5". The file is replaced whole or not at all. It keeps what
+/// the model's own file held and tahr doesn't use. A model past the limits of loading is refused.
 void save_model(const Model& model, const std::string& path, const SaveOptions& options = {});
 
 /// Throws now if `save_model` would refuse the path or couldn't write to it.

@@ -2,10 +2,13 @@
 
 #include "tahr/core/text.h"
 #include "tahr/formats/calls.h"
+#include "tahr/formats/deserialize.h"
+#include "tahr/formats/kept_parts.h"
 #include "tahr/formats/layout.h"
 #include "tahr/formats/legacy/keras_bert.h"
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/formats/legacy/merge_masks.h"
+#include "tahr/nn/layers/configured.h"
 #include "tahr/nn/layers/lambda.h"
 #include "tahr/nn/layers/op_layers.h"
 #include "tahr/nn/model_graph.h"
@@ -35,6 +38,41 @@ bool is_addition(const Layer& layer) { return layer.class_name() == "AddLoss" ||
 /// Inputs and ops hold nothing, so each model gets its own.
 bool is_shareable(const Layer& layer) { return layer.class_name() != "InputLayer" && !op_class_of(layer); }
 
+bool is_tahrs_own(const Layer& layer) {
+  return dynamic_cast<const BuiltInLayer*>(&layer.impl()) != nullptr ||
+         (is_built_in_layer(layer.class_name()) && layer.impl().config().contains(legacy::kKeras2Masks));
+}
+
+/// The shapes that Keras builds a layer with when it opens a file. Null where calling the layer has to do that.
+Config build_config_of(const Layer& layer, const Config& entry) {
+  if (const std::optional<Config> own = layer.impl().build_config()) return *own;
+  const auto of_input = [](const Config& shape) { return Config::dict({{"input_shape", shape}}); };
+  if (entry["class_name"] == "Functional") return of_input({});
+  const ModelGraph* graph = is_described(layer) ? Model(layer).impl().graph() : nullptr;
+  if (graph) return layer.layers().empty() ? Config() : of_input(sizes_of(graph->inputs[0].shape()));
+  if (!layer.built() || layer.impl().built_shapes()->empty()) return {};
+  Config::List shapes;
+  for (const Shape& shape : *layer.impl().built_shapes()) shapes.push_back(sizes_of(shape));
+  if (is_model(layer)) return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
+  // Only a layer of the user's knows how its arguments are nested.
+  if (!is_tahrs_own(layer)) return shapes.size() == 1 && !entry["config"].contains("tahr_calls") ? of_input(shapes[0]) : Config();
+  if (layer.class_name() != "MultiHeadAttention") return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
+  Config named = Config::dict({{"query_shape", shapes[0]}, {"value_shape", shapes[shapes.size() > 1 ? 1 : 0]}});
+  if (shapes.size() > 2) named.set("key_shape", shapes[2]);
+  return Config::dict({{"shapes_dict", named}});
+}
+
+/// Adds the options that Keras writes and that have no effect in tahr. Those that later versions of Keras 3 brought are
+/// left out at their defaults, because the earlier ones refuse them.
+void add_idle_options(const Layer& layer, Config& config) {
+  const auto add = [&](const char* option, const Config& value) {
+    if (!config.contains(option)) config.set(option, value);
+  };
+  add("dtype", "float32");
+  if (layer.class_name() == "InputLayer") add("sparse", false);
+  if (layer.class_name() == "BatchNormalization") add("synchronized", false);
+}
+
 class Serializer {
  public:
   explicit Serializer(bool keras_shares) : keras_shares_(keras_shares) {}
@@ -42,6 +80,10 @@ class Serializer {
   Serialized serialize(const Model& model) {
     count_uses(model);
     Config config = entry_of(model);
+    if (entry_count_ > kMostLayers) fail("It has more than {} layers, which is the limit.", with_commas(kMostLayers));
+    if (calls_in(model) > kMostCalls) {
+      fail("It calls layers more than {} times, which is the limit.", with_commas(kMostCalls));
+    }
     return {config, caveats_};
   }
 
@@ -54,16 +96,31 @@ class Serializer {
     for (const auto& [option, inner] : constructed_from(layer)) count_uses(inner);
   }
 
+  /// The calls of layers in one run of this one, counted only up to just past the limit.
+  size_t calls_in(const Layer& layer) {
+    if (const auto known = calls_.find(&layer.impl()); known != calls_.end()) return known->second;
+    const Layer traced = trace_lambda(layer).model;
+    if (traced.defined()) return calls_in(traced);
+    const ModelGraph* graph = is_described(layer) ? Model(layer).impl().graph() : nullptr;
+    size_t calls = 1;
+    for (const LayerCall* call : graph ? graph->calls : std::vector<const LayerCall*>()) calls += calls_in(call->layer);
+    for (const Layer& inner : graph ? Layers() : layer.layers()) calls += calls_in(inner);
+    return calls_[&layer.impl()] = std::min(calls, kMostCalls + 1);
+  }
+
   void caveat(const std::string& sentence) {
     if (std::ranges::count(caveats_, sentence) == 0) caveats_.push_back(sentence);
   }
 
   Config entry_of(const Layer& layer) {
+    ++entry_count_;
     if (const auto known = shared_.find(&layer.impl()); known != shared_.end()) return known->second;
     const std::string class_name = class_to_store(layer);
     Config entry = keras_object("layers", class_name, {});
     // Keras looks up a class of the user's by this name, and accepts it on its own classes too.
-    if (!is_built_in_layer(class_name)) entry.set("registered_name", class_name);
+    if (!is_tahrs_own(layer) && class_name != "Sequential") entry.set("registered_name", class_name);
+    // Without this mark, it would open as the built-in layer of that name.
+    if (!is_tahrs_own(layer) && is_built_in_layer(class_name)) entry.set("module", {});
     const Layer traced = trace_lambda(layer).model;
     if (!is_described(layer) && !traced.defined()) {
       Config config = config_of(layer);
@@ -79,10 +136,10 @@ class Serializer {
       entry.set("module", "keras.src.models.functional");
       add_functional_config(Model(traced.defined() ? traced : layer), entry);
     }
-    if (is_model(layer) && !is_described(layer) && layer.built()) {
-      Config::List shapes;
-      for (const Shape& shape : *layer.impl().built_shapes()) shapes.push_back(sizes_of(shape));
-      entry.set("build_config", Config::dict({{"input_shape", shapes.size() == 1 ? shapes[0] : Config::list(shapes)}}));
+    if (const Config build = build_config_of(layer, entry); !build.is_null()) entry.set("build_config", build);
+    if (is_described(layer) || traced.defined()) entry.set("compile_config", Config::dict());
+    if (is_model(layer) && Model(layer).impl().kept_parts) {
+      for (const auto& [key, value] : Model(layer).impl().kept_parts->entry.as_dict()) entry.set(key, value);
     }
     if (uses_[&layer.impl()] > 1) shared_[&layer.impl()] = entry.set("shared_object_id", shared_.size() + 1);
     return entry;
@@ -91,6 +148,8 @@ class Serializer {
   Config config_of(const Layer& layer) {
     Config config = legacy::spell_for_keras3(layer.config());
     if (layer.class_name() == "InputLayer") config.erase("trainable");
+    config = with_kept_options(config, layer.impl().kept_options).config;
+    if (is_tahrs_own(layer)) add_idle_options(layer, config);
     if (layer.class_name() == "Lambda") {
       caveat(sprint("The Lambda '{}' can't be saved as ops, so loading needs a replacement for it. {}", layer.name(),
                     trace_lambda(layer).obstacle));
@@ -110,20 +169,31 @@ class Serializer {
   }
 
   static Config model_config(const Model& model) {
-    return Config::dict({{"name", model.name()}, {"trainable", model.impl().trainable_flag().peek()}});
+    Config config = Config::dict({{"name", model.name()}, {"trainable", model.impl().trainable_flag().peek()}});
+    const Config& kept = model.impl().kept_options;
+    for (const auto& [option, value] : kept.is_dict() ? kept.as_dict() : Config::Dict()) config.set(option, value);
+    return config;
+  }
+
+  /// Counts the calls that Keras makes when it builds the Sequentials that have waited since `first`.
+  void build_waiting(size_t first) {
+    for (size_t i = first; i < waiting_.size(); ++i) ++keras_calls_[waiting_[i]];
+    waiting_.resize(first);
   }
 
   Config sequential_config(const Model& model) {
     Config entries = Config::list();
     const ModelGraph* graph = model.impl().graph();
     if (graph) entries.push_back(entry_of(LayerCall::of(graph->inputs[0]).layer));
-    const Layers layers = layers_to_store(model);
-    for (size_t i = 0; i < layers.size(); ++i) {
-      entries.push_back(entry_of(layers[i]));
-      // Keras calls all the layers anew each time that it adds one.
-      for (size_t j = 0; graph && j <= i; ++j) ++keras_calls_[&layers[j].impl()];
+    ++open_sequentials_;
+    for (const Layer& layer : layers_to_store(model)) {
+      entries.push_back(entry_of(layer));
     }
-    return model_config(model).set("layers", entries);
+    for (const Layer& layer : graph ? layers_to_store(model) : Layers()) waiting_.push_back(&layer.impl());
+    if (--open_sequentials_ == 0) build_waiting(0);
+    Config config = model_config(model);
+    if (!config.contains("dtype")) config.set("dtype", "float32");
+    return config.set("layers", entries);
   }
 
   void add_functional_config(const Model& model, Config& entry) {
@@ -132,13 +202,16 @@ class Serializer {
     std::unordered_map<const LayerImpl*, std::vector<const LayerCall*>> calls;
     for (const LayerCall* call : graph.calls) calls[&call->layer.impl()].push_back(call);
     Config::List entries;
+    const size_t waited_before = waiting_.size();
     for (const Layer& layer : layers) {
+      entry_count_ += op_class_of(layer) ? 1 : 0;
       entries.push_back(op_class_of(layer) ? op_to_config(*calls[&layer.impl()].front()) : entry_of(layer));
       if (entries.back()["module"] == kOwnOps) {
         caveat(
             sprint("Keras has no op like the {} '{}', so only tahr opens the file.", layer.class_name(), layer.name()));
       }
     }
+    build_waiting(waited_before);
     std::unordered_map<const LayerCall*, int64_t> numbers;
     for (const auto& [layer, own] : calls) {
       int64_t from_zero = 0;
@@ -164,7 +237,7 @@ class Serializer {
     }
     if (!additions.is_null()) {
       entry.set(legacy::kAdditions, additions);
-      caveat(sprint("Keras 3 has no add_loss or add_metric on a model, so it trains '{}' without them.", model.name()));
+      caveat(sprint("Keras 3 has no add_loss or add_metric on a model, so only tahr has those of '{}'.", model.name()));
     }
     const ModelOptions& options = model.impl().options();
     entry.set("config", model_config(model)
@@ -191,6 +264,11 @@ class Serializer {
   std::unordered_map<const LayerImpl*, Config> shared_;
   /// How often Keras will have called each layer by this point of its loading.
   std::unordered_map<const LayerImpl*, int64_t> keras_calls_;
+  /// The layers of Sequentials inside another. Keras builds those with the outermost, unless a Functional calls them.
+  std::vector<const LayerImpl*> waiting_;
+  int open_sequentials_ = 0;
+  size_t entry_count_ = 0;
+  std::unordered_map<const LayerImpl*, size_t> calls_;
   std::vector<std::string> caveats_;
 };
 

@@ -11,7 +11,8 @@ struct Serialized {
 };
 
 /// The model as Keras 3 stores it, without compile settings. Only in a .keras file does Keras share a layer between
-/// models, and then it numbers that layer's calls across them: `keras_shares` says so.
+/// models, and then it numbers that layer's calls across them: `keras_shares` says so. It refuses a model with more
+/// layers or calls than loading takes.
 Serialized serialize_model(const Model& model, bool keras_shares);
 
 }  // namespace tahr

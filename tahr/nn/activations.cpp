@@ -10,16 +10,13 @@ namespace {
 
 using Entry = NamedFunction<ActivationKind>;
 
-/// By ranks, since the graph has no sort. The threshold is Keras's, which adds up the running sums of the support where
-/// Martins and Astudillo (2016) take the last. So the result may not sum to one, but Keras's models give their numbers.
+/// The projection onto the simplex (Martins and Astudillo, 2016). By ranks, since the graph has no sort.
 Tensor sparsemax(const Tensor& x) {
   const Tensor others = ops::expand_dims(x, -2);
   const Tensor above = ops::cast(others >= ops::expand_dims(x, -1), x.dtype());
   const Tensor in_support = ops::cast(1 + ops::sum(above, -1) * x > ops::sum(above * others, -1), x.dtype());
   const Tensor count = ops::sum(in_support, -1, true);
-  // Ties share the mean of their ranks.
-  const Tensor rank = (ops::sum(above + ops::cast(others > ops::expand_dims(x, -1), x.dtype()), -1) - 1) / 2;
-  return ops::relu(x - (ops::sum(x * in_support * (count - rank), -1, true) - 1) / count);
+  return ops::relu(x - (ops::sum(x * in_support, -1, true) - 1) / count);
 }
 
 Registry<Entry> built_in() {
@@ -57,7 +54,7 @@ Registry<Entry> built_in() {
   };
   Registry<Entry> registry("activation");
   for (const auto& [name, function] : functions) {
-    registry.add_factory(name, [name, function](const Arguments&) { return Entry(name, function); });
+    registry.add<NoOptions>(name, [name, function](NoOptions) { return Entry(name, function); });
   }
   registry.alias("swish", "silu");
   registry.alias("hard_swish", "hard_silu");

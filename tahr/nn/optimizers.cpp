@@ -84,10 +84,30 @@ struct AdamaxRule : Rule<AdamaxOptions> {
   }
 };
 
-struct NadamRule : Rule<NadamOptions> {
-  explicit NadamRule(const NadamOptions& given) : Rule("Nadam", given) { add_slots({{"momentum"}, {"velocity"}}); }
+/// Before Keras 2.11, Nadam raised its momentum at a pace of its own, and files of that time train on with it.
+struct PacedNadamOptions : NadamOptions {
+  std::optional<double> schedule_decay;
 
-  Tensor momentum_at(const Tensor& number) const { return options.beta_1 * (1 - 0.5 * ops::power(0.96, number)); }
+  void describe(Fields& fields) {
+    NadamOptions::describe(fields);
+    fields("schedule_decay", schedule_decay).at_least(0);
+  }
+};
+
+/// Today's Nadam has no such option, so its config has none.
+struct StoredNadamOptions : PacedNadamOptions {
+  void describe(Fields& fields) { schedule_decay ? PacedNadamOptions::describe(fields) : NadamOptions::describe(fields); }
+};
+
+struct NadamRule : Rule<StoredNadamOptions> {
+  explicit NadamRule(const PacedNadamOptions& given) : Rule("Nadam", {given}) {
+    add_slots({{"momentum"}, {"velocity"}});
+  }
+
+  Tensor momentum_at(const Tensor& number) const {
+    const Tensor paced = options.schedule_decay ? number * *options.schedule_decay : number;
+    return options.beta_1 * (1 - 0.5 * ops::power(0.96, paced));
+  }
 
   void begin(const Step& step) override { product.assign(product * momentum_at(step.number)); }
 
@@ -156,7 +176,7 @@ Registry<Optimizer> built_in_optimizers() {
   add<Adam, AdamOptions>(registry, "Adam");
   add<AdamW, AdamWOptions>(registry, "AdamW");
   add<Adamax, AdamaxOptions>(registry, "Adamax");
-  add<Nadam, NadamOptions>(registry, "Nadam");
+  registry.add<PacedNadamOptions>("Nadam", [](const PacedNadamOptions& options) { return Optimizer(NadamRule(options)); });
   add<RMSprop, RMSpropOptions>(registry, "RMSprop");
   add<Adagrad, AdagradOptions>(registry, "Adagrad");
   add<Adadelta, AdadeltaOptions>(registry, "Adadelta");
@@ -220,7 +240,7 @@ SGD::SGD(const SGDOptions& options) : Optimizer(SGDRule(options)) {}
 Adam::Adam(const AdamOptions& options) : Optimizer(AdamRule("Adam", options)) {}
 AdamW::AdamW(const AdamWOptions& options) : Optimizer(AdamRule("AdamW", options)) {}
 Adamax::Adamax(const AdamaxOptions& options) : Optimizer(AdamaxRule(options)) {}
-Nadam::Nadam(const NadamOptions& options) : Optimizer(NadamRule(options)) {}
+Nadam::Nadam(const NadamOptions& options) : Optimizer(NadamRule({options})) {}
 RMSprop::RMSprop(const RMSpropOptions& options) : Optimizer(RMSpropRule(options)) {}
 Adagrad::Adagrad(const AdagradOptions& options) : Optimizer(AdagradRule(options)) {}
 Adadelta::Adadelta(const AdadeltaOptions& options) : Optimizer(AdadeltaRule(options)) {}

@@ -23,6 +23,9 @@ class NameIndex {
   /// The fields of its options; empty if it was registered without a field table.
   std::vector<FieldInfo> signature(std::string_view name) const;
 
+  /// tahr's own have one. A function that a user defines has none.
+  bool has_field_table(std::string_view name) const { return signatures_[position(name)] != nullptr; }
+
   void alias(std::string_view other, std::string_view name) { spellings_.entry(other) = position(name); }
 
  protected:

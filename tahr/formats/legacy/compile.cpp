@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
-#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/formats/legacy/legacy.h"
+#include "tahr/nn/registry.h"
 
 namespace tahr::legacy {
 namespace {
@@ -17,39 +16,26 @@ Config object(const Config& class_name, const Config& config) {
 
 bool is_object(const Config& value) { return value.contains("class_name"); }
 
-Config upgrade_optimizer(const Config& optimizer, const FileOrigin& origin) {
-  if (!is_object(optimizer)) return optimizer;
-  const std::string name = bare_name(optimizer["class_name"]);
-  Config config = optimizer.at("config");
-  // Loss scaling serves float16, which tahr doesn't compute in.
-  if (name.starts_with("LossScaleOptimizer")) return upgrade_optimizer(config["inner_optimizer"], origin);
-  if (config.contains("lr")) config.set("learning_rate", config["lr"]);
-  const Config decay = config["decay"];
-  if (name == "Nadam" && origin.before(3)) {
-    // Here it paces the momentum.
-    if (config.contains("decay") || config.contains("schedule_decay")) {
-      warn(
-          "The file's Nadam raised its momentum more slowly than today's does, so further steps will differ a little.");
-    }
-    for (const char* key : {"decay", "schedule_decay"}) {
-      if (config[key].is_number() && std::abs(config[key].as_double() - 0.004) < 1e-6) config.erase(key);
-    }
-  } else if (decay.is_number() && decay.as_double() == 0) {
-    config.erase("decay");
-  } else if (decay.is_number() && config["learning_rate"].is_number()) {
-    const Config schedule =
-        Config::dict({{"initial_learning_rate", config["learning_rate"]}, {"decay_steps", 1}, {"decay_rate", decay}});
-    config.set("learning_rate", object("InverseTimeDecay", schedule)).erase("decay");
-  }
-  if (origin.is_standalone && config.contains("clipnorm")) {
-    config.set("global_clipnorm", config["clipnorm"]).erase("clipnorm");
-  }
-  if (origin.is_standalone && name == "Adagrad") config.set("initial_accumulator_value", 0.0);
-  if (config["use_ema"] != Config(true)) {
-    for (const char* key : {"use_ema", "ema_momentum", "ema_overwrite_frequency"}) config.erase(key);
-  }
-  for (const char* key : {"lr", "jit_compile", "is_legacy_optimizer", "loss_scale_factor"}) config.erase(key);
-  return object(name, config);
+bool is_one_of(const Config& value, std::initializer_list<const char*> names) {
+  return std::ranges::any_of(names, [&](const char* name) { return value == name; });
+}
+
+/// Keras has these only as classes, and they are what authors call their own functions.
+bool is_class_only(const Config& name) {
+  return is_one_of(name, {"precision", "recall", "auc", "f1_score", "fbeta_score", "r2_score", "rmse", "mean", "sum",
+                          "root_mean_squared_error", "true_positives", "true_negatives", "false_positives",
+                          "false_negatives"});
+}
+
+bool is_authors(const Config& stored, const FileOrigin& origin) {
+  // Keras 2 stored a function as its bare name.
+  if (!is_object(stored)) return origin.before(3) && is_class_only(stored);
+  // Up to Keras 3.15, that is the module of every function.
+  if (stored["module"] == "builtins") return is_class_only(stored["config"]) || stored["config"] == "accuracy";
+  if (stored.contains("module")) return is_custom(stored, origin);
+  // Keras 2.11 gave its own optimizers that prefix.
+  const std::string& name = stored["class_name"].as_string();
+  return name.find('>') != std::string::npos && !(origin.before(3) && name.starts_with("Custom>"));
 }
 
 Config upgrade_name(const std::string& name) {
@@ -60,68 +46,118 @@ Config upgrade_name(const std::string& name) {
   return renamed.contains(name) ? renamed[name] : Config(name);
 }
 
-/// One loss or metric.
-Config upgrade_measure(const Config& measure) {
+/// A MeanMetricWrapper or a LossFunctionWrapper. Its further options are arguments of its function.
+Config upgrade_wrapper(const Config& wrapper, const NameIndex& known, const FileOrigin& origin) {
+  const Config& config = wrapper.at("config");
+  // tf.keras stored the function that it chose for these names.
+  if (origin.before(3) && is_one_of(config["name"], {"accuracy", "acc", "mae", "mape", "mse", "msle"})) {
+    return config["name"];
+  }
+  const Config function = upgrade_measure(config.at("fn"), known, origin);
+  Config options = config;
+  for (const char* key : {"fn", "dtype", "name"}) options.erase(key);
+  if (is_one_of(options["reduction"], {"auto", "sum_over_batch_size"})) options.erase("reduction");
+  if (options.as_dict().empty()) {
+    return wrapper["class_name"] == "MeanMetricWrapper" && config["fn"].is_dict() ? wrapper : function;
+  }
+  if (!function.is_string() || !known.has_field_table(function.as_string())) {
+    fail("It passes the options {} to {}, which tahr would call without them.", options, function);
+  }
+  return object(function, options.set("name", config["name"]));
+}
+
+void upgrade_decay(const std::string& name, Config& config, const FileOrigin& origin) {
+  const Config decay = config["decay"];
+  if (name == "Nadam" && origin.before(3)) {
+    // Here it paces the momentum.
+    if (!decay.is_null()) config.set("schedule_decay", decay).erase("decay");
+  } else if (decay.is_number() && decay.as_double() == 0) {
+    config.erase("decay");
+  } else if (decay.is_number() && config["learning_rate"].is_number()) {
+    const Config schedule =
+        Config::dict({{"initial_learning_rate", config["learning_rate"]}, {"decay_steps", 1}, {"decay_rate", decay}});
+    config.set("learning_rate", object("InverseTimeDecay", schedule)).erase("decay");
+  }
+}
+
+}  // namespace
+
+void refuse_lookalike(const Config& stored, const NameIndex& known, const FileOrigin& origin) {
+  if (!is_authors(stored, origin)) return;
+  const bool is_function = !is_object(stored) || stored["class_name"] == "function";
+  const std::string name = bare_name(!is_object(stored) ? stored : stored[is_function ? "config" : "class_name"]);
+  if (!known.contains(name) || !known.has_field_table(name)) return;
+  fail("'{}' is the author's own {}, whose code isn't in the file, and tahr's {} may differ. Supply it under its name.",
+       name, is_function ? "function" : "class", known.canonical(name));
+}
+
+Config upgrade_optimizer(const Config& optimizer, const FileOrigin& origin) {
+  if (!is_object(optimizer)) return optimizer;
+  const std::string name = bare_name(optimizer["class_name"]);
+  Config config = optimizer.at("config");
+  if (config.contains("lr")) config.set("learning_rate", config["lr"]);
+  upgrade_decay(name, config, origin);
+  if (origin.is_standalone && config.contains("clipnorm")) {
+    config.set("global_clipnorm", config["clipnorm"]).erase("clipnorm");
+  }
+  if (origin.is_standalone && name == "Adagrad") config.set("initial_accumulator_value", 0.0);
+  if (origin.before(3) && config["use_ema"] != Config(true)) {
+    for (const char* key : {"use_ema", "ema_momentum", "ema_overwrite_frequency"}) config.erase(key);
+  }
+  for (const char* key : {"lr", "jit_compile", "is_legacy_optimizer"}) config.erase(key);
+  return object(name, config);
+}
+
+Config upgrade_measure(const Config& measure, const NameIndex& known, const FileOrigin& origin) {
+  refuse_lookalike(measure, known, origin);
   if (measure.is_string()) return upgrade_name(measure.as_string());
   if (!is_object(measure)) return measure;
   const std::string name = bare_name(measure["class_name"]);
-  if (name == "function") return upgrade_measure(measure.at("config"));
+  if (name == "function") return upgrade_name(measure.at("config").as_string());
+  if (name == "MeanMetricWrapper" || name == "LossFunctionWrapper") return upgrade_wrapper(measure, known, origin);
   Config config = measure.at("config");
-  if (name == "MeanMetricWrapper" || name == "LossFunctionWrapper") {
-    // tf.keras stored the function that it chose for these names.
-    const bool is_accuracy = config["name"] == "accuracy" || config["name"] == "acc";
-    return is_accuracy ? config["name"] : upgrade_measure(config.at("fn"));
-  }
   if (config["reduction"] == "auto") config.set("reduction", "sum_over_batch_size");
   for (const char* key : {"fn", "dtype"}) config.erase(key);
   return object(name, config);
 }
 
-Config upgrade_metrics(const Config& metrics) {
-  Config::List list = metrics.is_list() ? metrics.as_list() : Config::List{metrics};
-  std::erase(list, Config());
-  for (Config& metric : list) metric = upgrade_measure(metric);
-  return Config::list(list);
-}
-
-/// A setting as a list with an item for each output. It may be given once, in a list, or by the outputs' names.
-Config per_output(const Config& setting, bool is_listed, const std::vector<std::string>& outputs,
-                  const std::function<Config(const Config&)>& upgrade) {
+std::vector<Setting> settings_per_output(const Config& compile, const std::string& key,
+                                         const std::vector<std::string>& outputs, const FileOrigin& origin) {
+  const Config& setting = compile[key];
+  const bool is_metrics = key.ends_with("metrics");
   const bool is_named = setting.is_dict() && !is_object(setting);
+  bool is_listed = setting.is_list();
+  if (is_listed && is_metrics) {
+    // A flat list meant each metric for every output in Keras 2, and means one for each in Keras 3.
+    is_listed = std::ranges::any_of(setting.as_list(), &Config::is_list) ||
+                (!setting.as_list().empty() && outputs.size() > 1 && !origin.before(3));
+  }
   if (is_listed && setting.as_list().size() != outputs.size()) {
     fail("{} doesn't fit the model's {}.", setting, count_of(outputs.size(), "output"));
   }
-  if (is_named) {
-    for (const auto& [name, value] : setting.as_dict()) {
-      if (std::ranges::find(outputs, name) == outputs.end()) fail_unknown("output", name, outputs);
+  for (const auto& [name, value] : is_named ? setting.as_dict() : Config::Dict()) {
+    if (std::ranges::find(outputs, name) == outputs.end()) fail_unknown("output", name, outputs);
+  }
+  std::vector<Setting> items;
+  const auto add = [&](std::optional<size_t> output, const Config& value) {
+    for (const Config& item : is_metrics && value.is_list() ? value.as_list() : Config::List{value}) {
+      if (!item.is_null() || (output && !is_metrics)) items.push_back({output, item});
     }
+  };
+  if (!is_named && !is_listed) add({}, setting);
+  for (size_t i = 0; (is_named || is_listed) && i < outputs.size(); ++i) {
+    add(i, is_named ? setting[outputs[i]] : setting.at(i));
   }
-  Config result = Config::list();
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    result.push_back(upgrade(is_named ? setting[outputs[i]] : is_listed ? setting.at(i) : setting));
-  }
-  return result;
+  return items;
 }
 
-}  // namespace
-
-Config upgrade_compile(const Config& compile, const std::vector<std::string>& outputs, const FileOrigin& origin) {
-  const Config stored = plain(compile);
-  Config result;
-  result.set("optimizer",
-             upgrade_optimizer(stored[stored.contains("optimizer") ? "optimizer" : "optimizer_config"], origin));
-  result.set("loss", per_output(stored["loss"], stored["loss"].is_list(), outputs, upgrade_measure));
-  const auto or_one = [](const Config& weight) { return weight.is_null() ? Config(1.0) : weight; };
-  result.set("loss_weights", per_output(stored["loss_weights"], stored["loss_weights"].is_list(), outputs, or_one));
-  for (const char* key : {"metrics", "weighted_metrics"}) {
-    const Config& metrics = stored[key];
-    // A flat list meant each metric for every output in Keras 2, and means one for each in Keras 3.
-    const bool is_listed =
-        metrics.is_list() && !metrics.as_list().empty() &&
-        (std::ranges::any_of(metrics.as_list(), &Config::is_list) || (outputs.size() > 1 && !origin.before(3)));
-    result.set(key, per_output(metrics, is_listed, outputs, upgrade_metrics));
+Config with_module(const Config& stored, std::string_view module) {
+  if (stored.is_string()) {
+    return object("function", stored).set("module", "builtins").set("registered_name", "function");
   }
-  return result;
+  if (!is_object(stored) || stored.contains("module")) return stored;
+  return keras_object(module, bare_name(stored["class_name"]), stored["config"])
+      .set("registered_name", stored["class_name"]);
 }
 
 Config spell_metric_for_h5(const std::string& name) {
@@ -130,6 +166,17 @@ Config spell_metric_for_h5(const std::string& name) {
     "msle": "MeanSquaredLogarithmicError", "bce": "BinaryCrossentropy"})");
   const Config& class_name = classes[lowercase(name)];
   return class_name.is_null() ? Config(name) : object(class_name, Config::dict({{"name", name}}));
+}
+
+double nadam_product(const Config& options, int64_t iterations) {
+  constexpr int64_t kUntilItVanishes = 100000;
+  const double beta_1 = options.at("beta_1").as_double();
+  const double pace = options.contains("schedule_decay") ? options["schedule_decay"].as_double() : 1;
+  double product = 1;
+  for (int64_t step = 1; step <= std::min(iterations, kUntilItVanishes); ++step) {
+    product *= beta_1 * (1 - 0.5 * std::pow(0.96, pace * static_cast<double>(step)));
+  }
+  return product;
 }
 
 }  // namespace tahr::legacy

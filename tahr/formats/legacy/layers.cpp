@@ -34,7 +34,7 @@ void drop_idle_options(Config& config) {
   }
   if (!config.contains("renorm")) drop(config, {"renorm_clipping", "renorm_momentum"});
   // These only chose a kernel, or told the first layer its input's shape.
-  drop(config, {"implementation", "fused", "synchronized", "autocast", "dynamic", "rank", "batch_input_shape",
+  drop(config, {"implementation", "fused", "dynamic", "rank", "batch_input_shape",
                 "input_length", "input_shape", "input_dtype", "query_shape", "key_shape", "value_shape"});
 }
 
@@ -129,12 +129,12 @@ void upgrade_options(const std::string& name, Config& config, const FileOrigin& 
   }
   // These inherited options that they never used.
   if (name.starts_with("SeparableConv") || name.starts_with("DepthwiseConv")) {
-    drop(config, {"groups", "kernel_initializer", "kernel_regularizer", "kernel_constraint"});
+    drop(config, {"kernel_initializer", "kernel_regularizer", "kernel_constraint"});
   }
-  if (name.ends_with("Transpose") && config["groups"] == Config(1)) config.erase("groups");
-  if (name == "Embedding" && config["dtype"].is_string() && config["dtype"].as_string().starts_with("int")) {
-    config.erase("dtype");
-  }
+  if (!among(name, {"Conv1D", "Conv2D"}) && config["groups"] == Config(1)) config.erase("groups");
+  // Keras 2 noted the type of a layer's first input there, and cast only to floats.
+  const std::string dtype = config["dtype"].is_string() ? config["dtype"].as_string() : "float32";
+  if (origin.before(3) && name != "InputLayer" && dtype.find("float") == std::string::npos) config.erase("dtype");
   if (name == "UpSampling2D" && config["interpolation"] == "bilinear" && origin.is_standalone) {
     fail("Before Keras 2.4, bilinear upsampling aligned pixels by their corners, so today's would give other numbers.");
   }

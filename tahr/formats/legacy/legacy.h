@@ -8,6 +8,10 @@
 #include "tahr/formats/hdf5/hdf5.h"
 #include "tahr/formats/legacy/origin.h"
 
+namespace tahr {
+class NameIndex;
+}
+
 /// All that tahr knows of how Keras's files have changed. The rest of the code sees Keras 3's names and meanings.
 namespace tahr::legacy {
 
@@ -15,9 +19,10 @@ namespace tahr::legacy {
 inline constexpr const char* kOldHardSigmoid = "hard_sigmoid_keras2";
 
 /// Keys for what Keras 3 can't express, which tahr writes where Keras doesn't look: beside a call, that its `training`
-/// is meant; beside a model's config, its AddLoss and AddMetric layers, and compile settings with a loss of your own.
+/// is meant; beside a model's config, its AddLoss and AddMetric layers, its attachments, and compile settings that it can't use.
 inline constexpr const char* kPinsTraining = "tahr_pins_training";
 inline constexpr const char* kAdditions = "tahr_additions";
+inline constexpr const char* kAttachments = "tahr_attachments";
 inline constexpr const char* kOwnCompile = "tahr_compile_config";
 
 /// Offers `rewrite` each part of a value from the top, and goes no deeper where it returns true.
@@ -55,6 +60,9 @@ Config spell_for_keras3(Config layer_config);
 ///    hold the keys if these were dictionaries, and `output_names` what the compile settings call the outputs.
 Config upgrade_model(const Config& entry, const FileOrigin& origin);
 
+/// An .h5 file's own model has no `build_config` that Keras reads, so a Sequential states its input in the older way.
+Config spell_model_for_h5(Config entry);
+
 /// From Keras 3.8 on, MultiHeadAttention takes the masks off its inputs, so the layers that use them later see none.
 /// Models were trained that way, so this spells it out in the config that `upgrade_model` gave, with Copy ops.
 bool attention_strips_masks(const Config& whole_model, const FileOrigin& origin);
@@ -64,9 +72,26 @@ Config with_masks_stripped(Config functional);
 Config tensor_reference(const std::string& layer, int64_t call, int64_t output);
 const Config& history_of(const Config& value);
 
-/// `compile_config` or `training_config` in one form: `optimizer` is {class_name, config}, and `loss`, `loss_weights`,
-/// `metrics` and `weighted_metrics` are lists with an item for each of `outputs`, which are the outputs' names.
-Config upgrade_compile(const Config& compile, const std::vector<std::string>& outputs, const FileOrigin& origin);
+/// Refuses an object or a function of the author's own, if `known` would give one of tahr's that has a like name.
+void refuse_lookalike(const Config& stored, const NameIndex& known, const FileOrigin& origin);
+
+/// One loss, loss weight or metric as it is stored, and the position of its output. One for all outputs has none.
+struct Setting {
+  std::optional<size_t> output;
+  Config stored;
+};
+
+/// The items of a compile setting, which may be given once, in a list, or by the names in `outputs`. A loss or a loss
+/// weight that isn't given once has an item for each output, which may be null.
+std::vector<Setting> settings_per_output(const Config& compile, const std::string& key,
+                                         const std::vector<std::string>& outputs, const FileOrigin& origin);
+
+/// Each as Keras 3 has it. A loss or a metric is to be made from the registry `known`.
+Config upgrade_optimizer(const Config& optimizer, const FileOrigin& origin);
+Config upgrade_measure(const Config& measure, const NameIndex& known, const FileOrigin& origin);
+
+/// An object or a function's name from Keras 3's .h5 file, in the form that its .keras files need.
+Config with_module(const Config& stored, std::string_view module);
 
 /// A metric's name in a form that Keras 3 finds in an .h5 file, where it doesn't know "mae" and the other short ones.
 Config spell_metric_for_h5(const std::string& name);
@@ -96,7 +121,7 @@ struct OptimizerLayout {
 /// Whether a file's compile settings are those of an optimizer from before Keras 2.11.
 bool has_grouped_slots(const Config& compile, const FileOrigin& origin);
 
-/// The product of Nadam's momentum coefficients after so many steps, which Keras 2.11 to 2.19 don't store.
-double nadam_product(double beta_1, int64_t iterations);
+/// The product of Nadam's momentum coefficients after so many steps, which Keras 2 doesn't store.
+double nadam_product(const Config& options, int64_t iterations);
 
 }  // namespace tahr::legacy

@@ -57,10 +57,19 @@ Config upgrade_keras2_call(const Config& node, const std::string& class_name) {
   return Config::dict({{"args", Config::list({is_single ? inputs[0] : Config::list(inputs)})}, {"kwargs", kwargs}});
 }
 
-/// Keras 3 records `training` with each call, and then overrides it with that of fit or predict.
-Config upgrade_keras3_call(const Config& node) {
+/// Before 3.16, Keras 3 recorded a layer's default for `training` with each call, and overrode whatever was recorded
+/// with that of fit or predict.
+bool means_training(const Config& node, const Config& layer, const FileOrigin& origin) {
+  if (node.contains(kPinsTraining) || !origin.before(3, 16)) return true;
+  // These were never a default.
+  const bool is_explicit = node["kwargs"]["training"] == Config(true) || layer["config"].contains("layers") ||
+                           layer["class_name"] == "BatchNormalization";
+  return is_explicit && !origin.is_known;
+}
+
+Config upgrade_keras3_call(const Config& node, const Config& layer, const FileOrigin& origin) {
   Config kwargs = node["kwargs"].is_null() ? Config::dict() : node["kwargs"];
-  if (!node.contains(kPinsTraining)) kwargs.erase("training");
+  if (!means_training(node, layer, origin)) kwargs.erase("training");
   return Config::dict({{"args", node.at("args")}, {"kwargs", kwargs}});
 }
 
@@ -98,7 +107,7 @@ Config upgrade_functional(Config config, const FileOrigin& origin) {
     Config calls = Config::list();
     const Config nodes = plain(layer.at("inbound_nodes"));
     for (const Config& node : nodes.as_list()) {
-      calls.push_back(node.contains("args") ? upgrade_keras3_call(node) : upgrade_keras2_call(node, class_name));
+      calls.push_back(node.contains("args") ? upgrade_keras3_call(node, layer, origin) : upgrade_keras2_call(node, class_name));
     }
     graph.push_back(calls);
     // Keras 3 counts a nested model's calls from 1 among the outputs, and from 0 elsewhere.
@@ -137,7 +146,8 @@ Config upgrade_sequential(Config config, const Config& build_config) {
   Config shape = first.is_dict() ? first["batch_input_shape"] : Config();
   if (shape.is_null()) shape = config["build_input_shape"];
   if (shape.is_null()) shape = build_config["input_shape"];
-  if (shape.is_null()) return config;
+  // A Sequential of several inputs has a list of shapes, and no InputLayer.
+  if (shape.is_null() || (shape.is_list() && std::ranges::any_of(shape.as_list(), &Config::is_list))) return config;
   Config input = Config::dict({{"batch_shape", shape}});
   if (first.contains("batch_input_shape")) input.set("dtype", first["dtype"]);
   layers.insert(layers.begin(), Config::dict({{"class_name", "InputLayer"}, {"config", input}}));
@@ -167,6 +177,17 @@ Config tensor_reference(const std::string& layer, int64_t call, int64_t output) 
 const Config& history_of(const Config& value) {
   static const Config none;
   return value.is_dict() && value["class_name"] == "__keras_tensor__" ? value.at("config").at("keras_history") : none;
+}
+
+Config spell_model_for_h5(Config entry) {
+  if (entry["class_name"] != Config("Sequential")) return entry;
+  Config::List layers = entry["config"]["layers"].as_list();
+  if (layers.size() < 2 || layers[0]["class_name"] != Config("InputLayer")) return entry;
+  // Keras builds the model itself if a layer names no module.
+  layers[0].erase("module");
+  Config config = entry["config"];
+  config.set("layers", Config::list(layers)).set("build_input_shape", layers[0]["config"]["batch_shape"]);
+  return entry.set("config", config);
 }
 
 Config upgrade_model(const Config& entry, const FileOrigin& origin) {

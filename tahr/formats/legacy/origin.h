@@ -15,6 +15,8 @@ struct FileOrigin {
   bool is_theano = false;
   /// tahr states the version of Keras whose files its own are like.
   bool is_tahr = false;
+  /// False for a bare config, which may be from any Keras 3.
+  bool is_known = true;
 
   /// From a version such as "2.2.4-tf".
   static FileOrigin of(const std::string& version);

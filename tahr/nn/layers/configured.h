@@ -8,10 +8,16 @@ namespace tahr {
 /// Lists the fields that every Keras layer has.
 void describe_layer(Fields& fields, std::string& name, bool& trainable);
 
+/// Those of a layer's `given` options that have no effect in tahr, and that Keras obeys.
+Config options_to_keep(const Config& given);
+
+/// `arguments` with those of the `kept` options that it lacks.
+Arguments with_kept_options(Arguments arguments, const Config& kept);
+
 /// The base of a built-in layer: it validates its options, keeps them, and gives them back as its config. `Options`
 /// has a `describe`, and the members `name` and `trainable`, which `describe` leaves out.
 template <class OptionsType, class Base = UnaryLayer>
-class Configured : public Base {
+class Configured : public Base, public BuiltInLayer {
  public:
   using Options = OptionsType;
 
@@ -26,7 +32,7 @@ class Configured : public Base {
 
   Arguments arguments() const override {
     Options copy = options_;
-    return Fields::write(this->class_name(), copy);
+    return with_kept_options(Fields::write(this->class_name(), copy), this->kept_options);
   }
 
  protected:
@@ -44,10 +50,15 @@ struct WithLayerFields : Options {
 /// Registers a `Configured` layer under each of its class names.
 template <class Impl>
 void register_layer(Registry<Layer>& registry, std::initializer_list<const char*> class_names) {
-  using Options = typename Impl::Options;
+  using Options = WithLayerFields<typename Impl::Options>;
   for (const char* class_name : class_names) {
-    registry.add<WithLayerFields<Options>>(
-        class_name, [class_name](const Options& options) { return make_layer<Impl>(class_name, options); });
+    const auto make = [class_name](const Arguments& arguments) {
+      const typename Impl::Options options = Fields::read<Options>(class_name, arguments);
+      const Layer layer = make_layer<Impl>(class_name, options);
+      layer.impl().kept_options = options_to_keep(arguments.config);
+      return layer;
+    };
+    registry.add_factory(class_name, make, Fields::signature<Options>);
   }
 }
 

@@ -123,7 +123,9 @@ Layer directed_copy(const Layer& layer, const std::string& prefix, bool go_backw
   options.name = layer.name().starts_with(prefix) ? layer.name() : prefix + layer.name();
   options.trainable = layer.impl().trainable_flag().peek();
   options.go_backwards = go_backwards;
-  return make_layer<RecurrentLayer>(layer.class_name(), options);
+  const Layer copy = make_layer<RecurrentLayer>(layer.class_name(), options);
+  copy.impl().kept_options = layer.impl().kept_options;
+  return copy;
 }
 
 class BidirectionalLayer : public Configured<BidirectionalOptions, LayerImpl> {

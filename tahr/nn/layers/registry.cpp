@@ -1,8 +1,7 @@
 #include "tahr/nn/layers/registry.h"
 
-#include <utility>
+#include <algorithm>
 
-#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/nn/layers/configured.h"
 
@@ -54,6 +53,8 @@ const Registry<Layer>& built_in_layers() {
   return instance;
 }
 
+const Config& policy_name(const Config& dtype) { return dtype.is_dict() ? dtype["config"]["name"] : dtype; }
+
 }  // namespace
 
 Registry<Layer>& layer_registry() {
@@ -63,6 +64,18 @@ Registry<Layer>& layer_registry() {
 
 bool is_built_in_layer(std::string_view class_name) { return built_in_layers().contains(class_name); }
 
+void require_float_policy(const std::string& layer, const Config& dtype) {
+  constexpr const char* kHonoured[] = {"float32", "float16", "bfloat16", "mixed_float16", "mixed_bfloat16"};
+  const Config& policy = policy_name(dtype);
+  if (dtype.is_null() || std::ranges::any_of(kHonoured, [&](const char* name) { return policy == name; })) return;
+  const std::string subject = layer.empty() ? "A layer" : sprint("The layer '{}'", layer);
+  if (!policy.is_string() || policy.as_string().find("_from_") != std::string::npos) {
+    fail("{} has the dtype policy {}. tahr doesn't run quantized layers: save the model in float32.", subject, dtype);
+  }
+  fail("{} has the dtype {}, and tahr's layers compute in float32. Expected one of {}. Make the layer without a dtype.",
+       subject, policy, join(std::vector<std::string>(std::begin(kHonoured), std::end(kHonoured))));
+}
+
 void describe_layer(Fields& fields, std::string& name, bool& trainable) {
   if (!fields.has("activity_regularizer")) fields.absent({"activity_regularizer"});
   fields("name", name);
@@ -71,18 +84,24 @@ void describe_layer(Fields& fields, std::string& name, bool& trainable) {
   if (fields.has("dtype")) return;
   Config dtype;
   fields("dtype", dtype);
-  const Config policy = dtype.is_dict() ? dtype["config"]["name"] : dtype;
-  if (policy.is_null() || policy == Config("float32")) return;
-  if (!policy.is_string() || policy.as_string().find("_from_") != std::string::npos) {
-    fail("The layer '{}' has the dtype policy {}. tahr doesn't run quantized layers: save the model in float32.", name,
-         dtype);
+  require_float_policy(name, dtype);
+}
+
+Config options_to_keep(const Config& given) {
+  Config kept;
+  const Config& policy = policy_name(given["dtype"]);
+  if (policy.is_string() && policy != "float32") kept.set("dtype", policy);
+  if (given["autocast"] == Config(false)) kept.set("autocast", false);
+  if (given["synchronized"] == Config(true)) kept.set("synchronized", true);
+  return kept;
+}
+
+Arguments with_kept_options(Arguments arguments, const Config& kept) {
+  if (kept.is_null()) return arguments;
+  for (const auto& [option, value] : kept.as_dict()) {
+    if (!arguments.config.contains(option)) arguments.config.set(option, value);
   }
-  thread_local std::string last_warned;
-  if (std::exchange(last_warned, policy.as_string()) == policy.as_string()) return;
-  warn(
-      sprint("Layers with the dtype '{}', such as '{}', compute in float32. For lower precision, use a strategy with "
-             "mixed_bfloat16.",
-             policy.as_string(), name));
+  return arguments;
 }
 
 }  // namespace tahr

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import tahr
+
+
+class TwoHeads(tahr.Model):
+    def __init__(self, keyed, **kwargs):
+        super().__init__(**kwargs)
+        self.keyed, self.a, self.b = keyed, tahr.layers.Dense(1), tahr.layers.Dense(1)
+
+    def call(self, x):
+        return {"price": self.a(x), "age": self.b(x)} if self.keyed else [self.a(x), self.b(x)]
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_subclass_keeps_the_settings_of_each_output(keyed, data, tmp_path):
+    def per_output(price, age):
+        return {"price": price, "age": age} if keyed else [price, age]
+
+    x, y = data[0], per_output(data[1], 3 * data[1])
+    model = TwoHeads(keyed)
+    model.compile("adam", per_output("mse", "mae"), per_output(1.0, 5.0), per_output(["mae"], ["mse"]), steps_per_execution=2)
+    model.fit(x, y, verbose=0)
+    model.save(tmp_path / "a.keras")
+    loaded = tahr.load_model(tmp_path / "a.keras", {"TwoHeads": TwoHeads})
+    assert loaded.evaluate(x, y, verbose=0, return_dict=True) == model.evaluate(x, y, verbose=0, return_dict=True)
+
+
+def test_a_layer_named_as_a_built_in_one_is_not_taken_for_it(data, tmp_path):
+    class Identity(tahr.layers.Layer):
+        def call(self, x):
+            return 2 * x
+
+    tahr.Sequential([tahr.Input((4,)), Identity()]).save(tmp_path / "a.keras")
+    with pytest.raises(ValueError, match="author's own"):
+        tahr.load_model(tmp_path / "a.keras")
+    assert_allclose(tahr.load_model(tmp_path / "a.keras", {"Identity": Identity})(data[0]), 2 * data[0])
+
+
+def test_a_dtype_policy_is_kept_or_refused(tmp_path):
+    model = tahr.Sequential([tahr.Input((2, 4)), tahr.layers.Bidirectional(tahr.layers.GRU(2, dtype="mixed_float16"))])
+    model.save(tmp_path / "a.h5")
+    config = tahr.models.clone_model(tahr.load_model(tmp_path / "a.h5")).layers[0].get_config()
+    assert [config[side]["config"]["dtype"] for side in ("layer", "backward_layer")] == ["mixed_float16"] * 2
+    with pytest.raises(ValueError, match="float64"):
+        tahr.layers.Dense(2, dtype="float64")
+
+
+def test_sparsemax_is_the_nearest_distribution(data):
+    x = data[0]
+    # The threshold at which what is above it sums to one, by bisection.
+    low, high = x.min(-1, keepdims=True) - 1, x.max(-1, keepdims=True)
+    for _ in range(40):
+        middle = (low + high) / 2
+        is_low = np.maximum(x - middle, 0).sum(-1, keepdims=True) > 1
+        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+    assert_allclose(tahr.activations.sparsemax(x), np.maximum(x - low, 0), atol=1e-5)
