@@ -69,6 +69,7 @@ Hdf5Contents with_slashes(const Hdf5Contents& contents) {
 
 void read_parts(KerasFile& file, const Config& metadata, const FileBytes& config, const FileBytes& weights) {
   file.model = parse_config(config);
+  file.metadata = metadata;
   file.compile = file.model[file.model.contains(legacy::kOwnCompile) ? legacy::kOwnCompile : "compile_config"];
   const Config& version = metadata["keras_version"];
   file.origin = version.is_string() ? FileOrigin::of(version.as_string()) : FileOrigin::guess(file.model);
@@ -158,14 +159,15 @@ std::optional<FileExtras> KerasFile::extras() const {
 }
 
 void write_keras_archive(const std::string& path, const Config& model, const Hdf5Contents& weights,
-                         const FileExtras* extras) {
+                         const FileExtras* extras, const ArchiveRest& rest) {
   job::on_first_rank("writing a model", [&] {
-    const std::string metadata = Config::dict({{"keras_version", kKerasVersion}, {"written_by", "tahr"}}).dump();
+    const std::string metadata = Config(rest.metadata).set("keras_version", kKerasVersion).set("written_by", "tahr").dump();
     const std::string config = model.dump();
     std::vector<ZipItem> items{{kMetadata, metadata}, {kConfig, config}};
     const ScratchFile weights_file(path);
     write_hdf5(weights_file.path(), weights, path);
     items.push_back({.name = kWeights, .path = weights_file.path()});
+    for (const auto& [name, bytes] : rest.members) items.push_back({name, bytes});
     if (!extras) return write_zip(path, items);
 
     const std::string state = Config::dict({{"format_version", kExtrasVersion}, {"state", extras->state}}).dump();

@@ -30,6 +30,7 @@ struct KerasFile {
   /// Null in a file of weights alone.
   Config model;
   Config compile;
+  Config metadata;
   Hdf5Contents weights;
   /// In an .h5 file, the group that lists the layers by name. Other files hold weights in a tree of class names.
   std::optional<std::string> layer_list;
@@ -51,13 +52,17 @@ struct KerasFile {
   }
 };
 
+struct ArchiveRest {
+  Config metadata = Config::dict();
+  std::map<std::string, std::string> members;
+};
 /// Each replaces the file whole or not at all.
 void write_keras_archive(const std::string& path, const Config& model, const Hdf5Contents& weights,
-                         const FileExtras* extras);
+                         const FileExtras* extras, const ArchiveRest& rest = {});
 void write_hdf5_file(const std::string& path, const Hdf5Contents& contents);
 
 /// The version of Keras whose files tahr's are like.
-inline constexpr const char* kKerasVersion = "3.15.0";
+inline constexpr const char* kKerasVersion = "3.16.0";
 
 /// "a" and "b" give "a/b". An empty parent is the root.
 std::string child_path(const std::string& parent, std::string_view name);

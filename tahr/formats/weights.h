@@ -30,4 +30,7 @@ void add_numbered_arrays(Hdf5Contents& contents, const std::string& group, const
 Named<StoredArray> listed_arrays(const Hdf5Contents& contents, const std::string& group);
 void add_listed_arrays(Hdf5Contents& contents, const std::string& group, const Variables& variables);
 
+inline void note_trained(Hdf5Contents&, const std::string&, const Variables&) {}
+inline Variables in_stored_order(const Model&, const Variables& trained, const KerasFile&, const std::string&, const StoredNames&) { return trained; }
+inline std::optional<Variables> recorded_trained(const Model&, const KerasFile&, const std::string&, const StoredNames&) { return {}; }
 }  // namespace tahr

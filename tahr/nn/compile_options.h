@@ -36,6 +36,8 @@ struct CompileOptions {
   PerOutput<Metric> weighted_metrics;
   /// How many batches `fit` and `evaluate` run in one call to the device.
   int steps_per_execution = 1;
+  Config kept;
+  PerOutput<double> present_loss_weights() const { return loss_weights; }
 };
 
 }  // namespace tahr

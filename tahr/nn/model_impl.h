@@ -12,6 +12,7 @@
 
 namespace tahr {
 
+struct KeptParts;
 struct ModelGraph;
 class StepCache;
 
@@ -86,6 +87,7 @@ class ModelImpl : public LayerImpl {
 
   /// Saved and loaded with the model, such as its vocabulary. See tahr/formats/attachments.h.
   Config attachments;
+  std::shared_ptr<const KeptParts> kept_parts;
 
  protected:
   /// After a change of structure: steps that hold this model, nested or not, are traced anew.
