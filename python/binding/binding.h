@@ -21,4 +21,7 @@ struct Subclassed {
   Object self;
 };
 
+/// A Handle's `tp_traverse`.
+int traverse_handle(PyObject* object, visitproc visit, void* arg);
+
 }  // namespace tahr::python

@@ -9,6 +9,7 @@
 #include "tahr/nn/layers/preprocessing.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/summary.h"
+#include "tahr/runtime/trace.h"
 
 namespace tahr::python {
 namespace {
@@ -24,10 +25,27 @@ class PythonLayer : public Base, public Subclassed {
 
   void build(const Shapes& shapes) override { call_method(self, "_on_build", shapes); }
   Tensors call(const Tensors& inputs, const Call& call) override {
-    return call_method<Tensors>(self, "_on_call", inputs, call.training);
+    return call_method<Tensors>(self, "_on_call", inputs,
+                                call.training_is_set ? std::optional(call.training) : std::nullopt);
   }
   Config config() const override { return call_method<Config>(self, "_on_config"); }
   Named<Layer> sublayers() const override { return call_method<Named<Layer>>(self, "_on_sublayers"); }
+  Named<Layer> sublayers_by_key() const override { return call_method<Named<Layer>>(self, "_on_sublayers_by_key"); }
+  std::optional<Variables> chosen_trainable_variables() const override {
+    return call_method<std::optional<Variables>>(self, "_on_trainable_variables");
+  }
+
+  std::optional<Named<Array>> save_own_variables() const override {
+    return call_method<std::optional<Named<Array>>>(self, "_on_save_own_variables");
+  }
+  bool loads_own_variables() const override { return call_method<bool>(self, "_on_loads_own_variables"); }
+  void load_own_variables(const Named<Array>& stored) override { call_method(self, "_on_load_own_variables", stored); }
+  std::optional<Config> build_config() const override {
+    return call_method<std::optional<Config>>(self, "_on_build_config");
+  }
+  bool build_from_config(const Config& stored) override {
+    return call_method<bool>(self, "_on_build_from_config", stored);
+  }
 };
 
 class PythonModel : public PythonLayer<ModelImpl> {
@@ -37,6 +55,13 @@ class PythonModel : public PythonLayer<ModelImpl> {
       : PythonLayer(self, class_name, options), body_(std::move(body)) {}
 
   const ModelGraph* graph() const override { return body_.defined() ? Model(body_).impl().graph() : nullptr; }
+
+  void visit_references(ReferenceVisitor& visitor) const override {
+    if (!body_.defined()) return;
+    // The Python object has the other handle.
+    visitor.visit(body_);
+    visitor.visit(body_);
+  }
 
   Logs train_step(const TensorBatch& batch) override { return call_method<Logs>(self, "_on_train_step", batch); }
   Logs test_step(const TensorBatch& batch) override { return call_method<Logs>(self, "_on_test_step", batch); }
@@ -76,6 +101,19 @@ Tensors call_layer(const Layer& layer, const Tensors& inputs, const nb::object& 
   given.read("use_causal_mask", options.use_causal_mask);
   given.read("return_attention_scores", options.return_attention_scores);
   return layer.call(inputs, options);
+}
+
+/// The masks of a built-in layer's outputs. Nothing that the call assigns or adds is kept.
+Tensors output_masks(const Layer& layer, const Tensors& inputs) {
+  Shapes shapes;
+  for (const Tensor& input : inputs) shapes.push_back(input.shape());
+  if (!layer.built()) layer.build(reopened(shapes));
+  const Trace discarded;
+  Tensors masks;
+  for (const Tensor& output : layer.impl().call_as_part(inputs, false)) {
+    masks.push_back(output.mask().defined() || !layer.impl().supports_masking ? output.mask() : inputs.at(0).mask());
+  }
+  return masks;
 }
 
 template <class T>
@@ -131,9 +169,11 @@ void bind_layer(Functions layer) {
   layer.def("of_function", make_lambda);
   layer.def("call", call_layer);
   layer.def("build", [](const Layer& self, const Shapes& shapes) { self.build(shapes); });
-  layer.def("call_body", [](const Layer& self, const Tensors& inputs, bool training) {
-    return self.impl().call(inputs, {training, CallOptions()});
+  layer.def("call_body", [](const Layer& self, const Tensors& inputs, std::optional<bool> training) {
+    return self.impl().call_as_part(inputs, training);
   });
+  layer.def("output_masks", output_masks);
+  layer.def("open_shapes", [](const Shapes& shapes) { return reopened(shapes); });
   layer.def("is_probing", is_probing);
   layer.def("reopened", [](Text message) { return reopened(message); });
   layer.def("layer_options", layer_options);
@@ -148,6 +188,7 @@ void bind_layer(Functions layer) {
   layer.def("weights", &Layer::weights);
   layer.def("own_weights", [](const Layer& self) { return self.impl().own_weights(); });
   layer.def("trainable_variables", &Layer::trainable_variables);
+  layer.def("usual_trainable_variables", [](const Layer& self) { return self.impl().usual_trainable_variables(); });
   layer.def("non_trainable_variables", &Layer::non_trainable_variables);
   layer.def("variables", &Layer::variables);
   layer.def("count_params", &Layer::count_params);
@@ -162,14 +203,19 @@ void bind_layer(Functions layer) {
   layer.def("outputs", &Layer::outputs);
   layer.def("losses", &Layer::losses);
   layer.def("add_weight", add_weight);
+  layer.def("track_weight",
+            [](const Layer& self, const Variable& weight) { return handle_to(self.impl().track_weight(weight)); });
+  layer.def("untrack_weight", [](const Layer& self, const Variable& weight) { self.impl().untrack_weight(weight); });
+  layer.def("set_companion", [](const Layer& self, const Object& companion) { self.impl().companion = companion; });
+  layer.def("keep_options", [](const Layer& self, const Config& options) { self.impl().kept_options = options; });
   layer.def("add_state", [](const Layer& self, const Variable& state) { self.impl().add_state(state); });
   layer.def("add_loss", [](const Layer& self, const Tensor& loss) { self.impl().add_loss(loss); });
   layer.def("add_metric",
             [](const Layer& self, const Tensor& value, Text name) { self.impl().add_metric(value, name); });
   layer.def("supports_masking", [](const Layer& self) { return self.impl().supports_masking; });
   layer.def("set_supports_masking", [](const Layer& self, bool value) { self.impl().supports_masking = value; });
-  layer.def("set_activity_regularizer", [](const Layer& self, const Handle& regularizer) {
-    self.impl().activity_regularizer = std::any_cast<Regularizer>(regularizer.value);
+  layer.def("set_activity_regularizer", [](const Layer& self, const std::optional<Handle>& regularizer) {
+    self.impl().activity_regularizer = held_or_none<Regularizer>(regularizer);
   });
   layer.def("input_tensor", input_tensor);
   layer.def("adapt", [](const Layer& self, const Array& data) { adapt(self, data); });

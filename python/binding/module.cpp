@@ -1,18 +1,7 @@
 #include "python/binding/binding.h"
-#include "tahr/nn/layer_impl.h"
 
 namespace tahr::python {
 namespace {
-
-/// A layer written in Python and its C++ half hold each other. Once no model holds the C++ half, the collector is told
-/// of that cycle.
-int traverse_handle(PyObject* object, visitproc visit, void* arg) {
-  Py_VISIT(Py_TYPE(object));
-  const auto* layer = nb::inst_ready(object) ? std::any_cast<Layer>(&nb::inst_ptr<Handle>(object)->value) : nullptr;
-  const auto* subclassed = layer ? dynamic_cast<const Subclassed*>(&layer->impl()) : nullptr;
-  if (subclassed && layer->impl().weak_from_this().use_count() == 1) Py_VISIT(subclassed->self.get().ptr());
-  return 0;
-}
 
 void raise(const char* class_name, const Error& error) {
   const nb::object type = nb::module_::import_("tahr.errors").attr(class_name);

@@ -9,6 +9,7 @@
 #include "tahr/runtime/host_op.h"
 #include "tahr/runtime/jit.h"
 #include "tahr/runtime/random.h"
+#include "tahr/runtime/trace.h"
 #include "tahr/top/devices.h"
 
 namespace tahr::python {
@@ -60,7 +61,11 @@ void bind_variables(Functions variable) {
   variable.def("path", &Variable::path);
   variable.def("shape", &Variable::shape);
   variable.def("dtype", &Variable::dtype);
-  variable.def("trainable", &Variable::trainable);
+  variable.def("trainable",
+               [](const Variable& self) { return self.training().own.get() && self.training().layer.get(); });
+  variable.def("is_in_frozen_layer", [](const Variable& self) { return !self.training().layer.peek(); });
+  variable.def("set_trainable", [](const Variable& self, bool value) { self.training().own.set(value); });
+  variable.def("trained_by", &Optimizer::trained_variables);
   variable.def("value", &Variable::value);
   variable.def_without_gil("array", &Variable::array);
   variable.def_without_gil("assign", &Variable::assign);
@@ -116,6 +121,10 @@ void bind_steps(Functions step) {
   step.def_without_gil("run",
                        [](const Handle& handle, const Tensors& arguments) { return compiled(handle)(arguments); });
   step.def("compile_count", [](const Handle& handle) { return compiled(handle).compile_count(); });
+  step.def("is_staging", Trace::is_staging);
+  step.def("new_flag", [] { return Handle{Flag(true)}; });
+  step.def("read_flag", [](const Handle& flag) { std::any_cast<Flag>(flag.value).get(); });
+  step.def("lower_flag", [](const Handle& flag) { std::any_cast<Flag>(flag.value).set(false); });
   step.def("host_op", run_on_host);
   step.def("set_warning_handler", [](const std::function<void(Text)>& handler) {
     set_warning_handler([handler](std::string_view message) { handler(std::string(message)); });

@@ -46,6 +46,14 @@ class GraphModel : public ModelImpl {
 
   const ModelGraph* graph() const override { return graph_ ? &*graph_ : nullptr; }
 
+  void visit_references(ReferenceVisitor& visitor) const override {
+    if (!graph_) return;
+    visitor.visit_all(graph_->layers);
+    for (const Tensors* ends : {&graph_->inputs, &graph_->outputs, &graph_->extras, &graph_->unused_inputs}) {
+      visitor.visit_all(*ends);
+    }
+  }
+
   /// Has the graph compute `extra` too.
   void extend(const Tensor& extra) {
     Tensors extras = graph()->extras;
@@ -167,6 +175,13 @@ class SequentialModel : public GraphModel {
   Named<Layer> sublayers() const override {
     const bool has_extras = graph_ ? !graph_->extras.empty() : !extras_.empty();
     return by_name(has_extras ? Layers(graph()->layers.begin() + 1, graph()->layers.end()) : layers_);
+  }
+
+  void visit_references(ReferenceVisitor& visitor) const override {
+    GraphModel::visit_references(visitor);
+    visitor.visit_all(layers_);
+    visitor.visit_all(extras_);
+    for (const Tensors& end : ends_) visitor.visit_all(end);
   }
 
  private:

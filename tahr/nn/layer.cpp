@@ -20,17 +20,36 @@ void collect(const Layer& layer, int depth, std::unordered_set<const LayerImpl*>
   for (const auto& inner : layer.impl().sublayers()) collect(inner.second, depth + 1, seen, found);
 }
 
-Variables weights_where(const Layer& root, const std::function<bool(const Layer&, const Variable&)>& wanted) {
-  Variables found;
-  for (const Layer& layer : root.flatten()) {
-    for (const Variable& weight : layer.impl().own_weights()) {
-      if (wanted(layer, weight)) found.push_back(weight);
+/// Lists the variables to train, each once, in the order of the weights.
+class TrainedLister {
+ public:
+  void add(const Layer& layer, bool asks_layer = true, int depth = 0) {
+    if (depth > kMostDepth) fail("The layer '{}' is nested more than {} deep.", layer.name(), kMostDepth);
+    const LayerImpl& own = layer.impl();
+    if (!seen_.insert(&own).second) return;
+    // Asking for the sublayers lets a layer bring its own weights up to date.
+    const Named<Layer> inside = own.sublayers();
+    if (const auto chosen = asks_layer ? own.chosen_trainable_variables() : std::nullopt) {
+      for (const Variable& variable : *chosen) add(variable);
+      return;
     }
+    for (const Variable& weight : own.own_weights()) {
+      if (weight.training().own.get() && own.trainable()) add(weight);
+    }
+    for (const auto& inner : inside) add(inner.second, true, depth + 1);
   }
-  return found;
-}
 
-bool is_trained(const Layer& owner, const Variable& weight) { return weight.trainable() && owner.trainable(); }
+  bool has(const Variable& variable) const { return seen_.contains(variable.identity()); }
+
+  Variables found;
+
+ private:
+  void add(const Variable& variable) {
+    if (seen_.insert(variable.identity()).second) found.push_back(variable);
+  }
+
+  std::unordered_set<const void*> seen_;
+};
 
 std::optional<Layer> find_layer(const Layer& parent, std::string_view path) {
   const Layers layers = parent.layers();
@@ -78,7 +97,12 @@ Config Layer::config() const {
 }
 
 void Layer::set_trainable(bool trainable) const {
-  for (const Layer& layer : flatten()) layer.impl().trainable_flag().set(trainable);
+  for (const Layer& layer : flatten()) {
+    layer.impl().trainable_flag().set(trainable);
+    for (const Variable& weight : layer.impl().own_weights()) {
+      if (trainable && weight.trainable()) weight.training().own.set(true);
+    }
+  }
 }
 
 Layers Layer::layers() const {
@@ -98,12 +122,30 @@ Layers Layer::flatten() const {
 }
 
 Variables Layer::weights() const {
-  return weights_where(*this, [](const Layer&, const Variable&) { return true; });
+  Variables found;
+  for (const Layer& layer : flatten()) std::ranges::copy(layer.impl().own_weights(), std::back_inserter(found));
+  return found;
 }
 
-Variables Layer::trainable_variables() const { return weights_where(*this, is_trained); }
+Variables LayerImpl::usual_trainable_variables() {
+  TrainedLister trained;
+  trained.add(handle(), false);
+  return trained.found;
+}
 
-Variables Layer::non_trainable_variables() const { return weights_where(*this, std::not_fn(is_trained)); }
+Variables Layer::trainable_variables() const {
+  TrainedLister trained;
+  trained.add(*this);
+  return trained.found;
+}
+
+Variables Layer::non_trainable_variables() const {
+  TrainedLister trained;
+  trained.add(*this);
+  Variables found = weights();
+  std::erase_if(found, [&](const Variable& weight) { return trained.has(weight); });
+  return found;
+}
 
 Variables Layer::variables() const {
   Variables found = weights();

@@ -1,32 +1,14 @@
 #include "tahr/nn/layer_call.h"
 
-#include <array>
 #include <utility>
 
 #include "tahr/core/text.h"
 #include "tahr/graph/node.h"
 #include "tahr/nn/layer_impl.h"
 #include "tahr/nn/layers/op_layers.h"
-#include "tahr/runtime/trace.h"
 
 namespace tahr {
 namespace {
-
-/// 192 times a prime each: they divide by the usual strides and reshapes, and no real axis has them.
-constexpr std::array<int64_t, 2> kProbeSizes{10176, 11328};
-
-thread_local int64_t probe_size = 0;
-
-class Probe {
- public:
-  explicit Probe(int64_t size) : outer_(std::exchange(probe_size, size)) {}
-  Probe(const Probe&) = delete;
-  ~Probe() { probe_size = outer_; }
-
- private:
-  int64_t outer_;
-  Trace trace_;
-};
 
 /// Keras lets None meet a known size, as in adding (None, None, 8) to (None, 10, 8).
 Shape borrow_sizes(Shape shape, const Tensors& others) {
@@ -41,24 +23,18 @@ Shape borrow_sizes(Shape shape, const Tensors& others) {
 
 std::vector<TensorType> probe(const Layer& layer, const Tensors& inputs, const CallOptions& options,
                               const Tensors& lenders) {
-  std::vector<TensorType> types;
-  for (const int64_t size : kProbeSizes) {
-    const Probe probe(size);
+  std::vector<Shape> shapes;
+  for (const Tensors& tensors : {inputs, symbolic_operands({}, options)}) {
+    for (const Tensor& tensor : tensors) shapes.push_back(borrow_sizes(tensor.shape(), lenders));
+  }
+  return probe_types(shapes, [&](int64_t size) {
     const auto stand_in = [&](const Tensor& symbolic) {
       Shape shape = borrow_sizes(symbolic.shape(), lenders);
       std::ranges::replace(shape, kAnySize, size);
       return parameter({symbolic.dtype(), shape});
     };
-    const Tensors outputs = layer.call(substitute(inputs, stand_in), substitute(options, stand_in));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (i == types.size()) types.push_back(outputs[i].type());
-      Shape& shape = types[i].shape;
-      for (int axis = 0; axis < std::min(shape.rank(), outputs[i].rank()); ++axis) {
-        if (shape[axis] != outputs[i].size(axis)) shape[axis] = kAnySize;
-      }
-    }
-  }
-  return types;
+    return layer.call(substitute(inputs, stand_in), substitute(options, stand_in));
+  });
 }
 
 const LayerCall& first_use(const LayerImpl& layer, const std::vector<std::weak_ptr<const Node>>& uses) {
@@ -140,21 +116,6 @@ CallOptions substitute(CallOptions options, const Substitution& replacement) {
   options.attention_mask = substitute(Tensors{options.attention_mask}, replacement).front();
   options.mask = substitute(options.mask, replacement);
   return options;
-}
-
-bool is_probing() { return probe_size != 0; }
-
-Shape reopened(Shape shape) {
-  if (is_probing()) std::ranges::replace(shape, probe_size, kAnySize);
-  return shape;
-}
-
-std::string reopened(std::string message) {
-  const std::string digits = std::to_string(probe_size);
-  for (size_t at = 0; is_probing() && (at = message.find(digits, at)) != std::string::npos;) {
-    message.replace(at, digits.size(), "None");
-  }
-  return message;
 }
 
 }  // namespace tahr

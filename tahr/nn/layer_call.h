@@ -7,6 +7,7 @@
 
 #include "tahr/graph/symbolic.h"
 #include "tahr/nn/layer.h"
+#include "tahr/nn/shape_probe.h"
 
 namespace tahr {
 
@@ -25,7 +26,7 @@ struct LayerCall : SymbolOrigin {
   static Tensors record(const Layer& layer, const Tensors& inputs, const CallOptions& options,
                         std::vector<TensorType> types);
 
-  /// Traces the layer twice, with two sizes in place of the open ones. An output's size is open where they disagree.
+  /// The types of the layer's outputs, found by `probe_types`.
   static std::vector<TensorType> infer_types(const Layer& layer, const Tensors& inputs, const CallOptions& options);
 
   /// A symbolic tensor that no layer made, for `infer_types`.
@@ -47,12 +48,5 @@ Tensors symbolic_operands(const Tensors& inputs, const CallOptions& options);
 using Substitution = std::function<Tensor(const Tensor& symbolic)>;
 Tensors substitute(Tensors tensors, const Substitution& replacement);
 CallOptions substitute(CallOptions options, const Substitution& replacement);
-
-/// Whether this thread is tracing a layer only to infer its shapes.
-bool is_probing();
-
-/// While probing: with the sizes that stand in for open ones put back to None.
-Shape reopened(Shape shape);
-std::string reopened(std::string message);
 
 }  // namespace tahr

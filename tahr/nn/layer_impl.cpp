@@ -15,6 +15,7 @@
 #include "tahr/nn/layer_names.h"
 #include "tahr/nn/layer_reuse.h"
 #include "tahr/nn/replay.h"
+#include "tahr/nn/untracked.h"
 #include "tahr/runtime/trace.h"
 
 namespace tahr {
@@ -45,13 +46,15 @@ std::string claim_name(const LayerImpl& layer, std::string name, const std::stri
 class Frame {
  public:
   explicit Frame(std::optional<bool> wanted)
-      : training(wanted.value_or(innermost && innermost->training)), outer_(std::exchange(innermost, this)) {}
+      : training(wanted || !innermost ? wanted : innermost->training), outer_(std::exchange(innermost, this)) {}
   Frame(const Frame&) = delete;
   ~Frame() { innermost = outer_; }
 
   int depth() const { return outer_ ? outer_->depth() + 1 : 0; }
 
-  const bool training;
+  Call call(const CallOptions& options) const { return {training.value_or(false), options, training.has_value()}; }
+
+  const std::optional<bool> training;
 
  private:
   static thread_local Frame* innermost;
@@ -60,10 +63,10 @@ class Frame {
 
 thread_local Frame* Frame::innermost = nullptr;
 
-std::vector<Shape> reopened_shapes(const Tensors& tensors) {
-  std::vector<Shape> shapes;
-  for (const Tensor& tensor : tensors) shapes.push_back(reopened(tensor.shape()));
-  return shapes;
+/// Whether its values follow from the seed alone, so that they can be drawn when they are needed.
+bool is_built_in_initializer(const Initializer& initializer) {
+  const Config& config = initializer.to_config();
+  return config.is_dict() && config["module"] == Config("keras.initializers");
 }
 
 /// Runs `action` in the layer's name, and puts the layer's path before any error.
@@ -77,7 +80,7 @@ void within(const LayerImpl& layer, const std::vector<Shape>& shapes, const std:
     const std::string place = sprint("In '{}' ({}), called on {}", current_origin().path(), layer.class_name(),
                                      listed.empty() ? "nothing" : join(listed, " and "));
     if (const std::string text = reopened(error.what()); text != error.what()) error = Error(text);
-    error.locate(place);
+    error.locate(reopened(place));
     throw;
   }
 }
@@ -121,12 +124,31 @@ Variable LayerImpl::add_weight(const std::string& name, const Shape& shape, cons
     fail("The weight '{}' would have the shape {}. Give the input's size along that axis.", name, shape);
   }
   const Initializer initializer = options.initializer ? options.initializer : Initializer("glorot_uniform");
-  const Variable fresh(
+  Variable fresh(
       {options.dtype, shape}, [=, seed = next_seed()] { return initializer(shape, seed); }, name, options.trainable);
-  const Variable weight = LayerReuse::reuse(*this, fresh);
+  if (!is_built_in_initializer(initializer)) {
+    // It may give something else each time, or read an array that changes later.
+    const Trace::Pause pause;
+    fresh = Variable(fresh.array(), name, options.trainable);
+  }
+  const Variable weight = track_weight(fresh, options.regularizer);
   if (options.constraint) weight.set_constraint(options.constraint);
-  weights_.emplace_back(weight, options.regularizer);
   return weight;
+}
+
+Variable LayerImpl::track_weight(const Variable& variable, const Regularizer& regularizer) {
+  const Variable weight = LayerReuse::reuse(*this, variable);
+  weight.training().layer = trainable_;
+  weights_.emplace_back(weight, regularizer);
+  return weight;
+}
+
+void LayerImpl::untrack_weight(const Variable& variable) {
+  std::erase_if(weights_, [&](const auto& weight) { return weight.first == variable; });
+}
+
+void LayerImpl::visit_references(ReferenceVisitor& visitor) const {
+  for (const auto& inner : tracked_) visitor.visit(inner.second);
 }
 
 Variable LayerImpl::add_state(const Variable& state) { return states_.emplace_back(LayerReuse::reuse(*this, state)); }
@@ -169,8 +191,12 @@ void LayerImpl::ensure_built(const std::vector<Shape>& input_shapes) {
   if (built_shapes_) return;
   const LayerReuse::Building building(*this);
   const size_t weight_count = weights_.size();
+  // What a build assigns is assigned once, whatever is being traced. A function that makes its layers anew each time
+  // would undo their training so, and its trace has to show that.
+  std::optional<Trace::Pause> pause;
+  if (!LayerReuse::current()) pause.emplace();
   try {
-    build(input_shapes);
+    build_while_probing([&] { build(input_shapes); });
   } catch (...) {
     // A second try, with inputs that fit, must not find half of the weights there.
     weights_.resize(weight_count);
@@ -183,7 +209,10 @@ Tensors LayerImpl::run(Tensors inputs, const CallOptions& options) {
   const Frame frame(options.training);
   if (frame.depth() == 0 && !is_probing()) clear_additions();
   if (LayerReuse* reuse = LayerReuse::current()) reuse->note_call(*this);
-  const std::vector<Shape> shapes = reopened_shapes(inputs);
+  std::vector<Shape> shapes;
+  for (const Tensor& input : inputs) shapes.push_back(input.shape());
+  note_probed_call(class_name_, shapes);
+  const size_t known_variables = Trace::current() ? Trace::current()->variables.size() : 0;
   Tensors outputs;
   within(*this, shapes, [&] {
     if (frame.depth() > kMostCallDepth) fail("Layers call each other more than {} deep.", kMostCallDepth);
@@ -193,9 +222,9 @@ Tensors LayerImpl::run(Tensors inputs, const CallOptions& options) {
     for (size_t i = 0; i < options.mask.size(); ++i) {
       if (options.mask[i].defined()) inputs[i] = inputs[i].with_mask(ops::cast(options.mask[i], DType::Bool));
     }
-    ensure_built(shapes);
+    if (!built_shapes_) ensure_built(reopened(shapes));
     // Outside a step, a layer that updates its state does so in one program.
-    Trace::assign_together([&] { outputs = call(inputs, {frame.training, options}); });
+    Trace::assign_together([&] { outputs = call(inputs, frame.call(options)); });
     if (outputs.empty()) fail("Its call gave no tensor.");
     for (Tensor& output : outputs) {
       if (!output.defined() || output.is_symbolic()) {
@@ -206,7 +235,14 @@ Tensors LayerImpl::run(Tensors inputs, const CallOptions& options) {
       if (activity_regularizer) add_loss(activity_regularizer(output) / (output.rank() > 0 ? output.size(0) : 1));
     }
   });
+  UntrackedWeights::note_call(*this, known_variables, outputs, frame.depth() == 0);
   return outputs;
+}
+
+Tensors LayerImpl::call_as_part(const Tensors& inputs, std::optional<bool> training) {
+  const Frame frame(training);
+  const CallOptions options;
+  return call(inputs, frame.call(options));
 }
 
 void Layer::build(const std::vector<Shape>& input_shapes) const {
@@ -245,7 +281,7 @@ Tensors Layer::losses() const {
     found.insert(found.end(), own.added_losses_.begin(), own.added_losses_.end());
     const OriginScope scope(layer.name());
     for (const auto& [weight, regularizer] : own.weights_) {
-      if (regularizer && weight.trainable() && own.trainable()) found.push_back(regularizer(weight.value()));
+      if (regularizer && weight.training().own.get() && own.trainable()) found.push_back(regularizer(weight.value()));
     }
   }
   return found;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,6 +27,20 @@ struct WeightOptions {
 struct Call {
   bool training;
   const CallOptions& options;
+  /// False if neither this call nor one around it set `training`.
+  bool training_is_set = true;
+};
+
+/// Is shown each handle that a layer stores, once for each copy.
+struct ReferenceVisitor {
+  virtual ~ReferenceVisitor() = default;
+  virtual void visit(const Layer& layer) = 0;
+  virtual void visit(const Tensor& tensor) = 0;
+
+  template <class Handles>
+  void visit_all(const Handles& handles) {
+    for (const auto& handle : handles) visit(handle);
+  }
 };
 
 /// What a layer does. Subclass it, or `UnaryLayer`, and wrap it with `make_layer`.
@@ -69,6 +84,13 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   /// Makes the weights from a saved "build_config". False leaves that to `build`.
   virtual bool build_from_config(const Config& /*stored*/) { return false; }
 
+  /// The variables to train, here and inside, if they aren't `usual_trainable_variables`.
+  virtual std::optional<Variables> chosen_trainable_variables() const { return std::nullopt; }
+  Variables usual_trainable_variables();
+
+  /// For a garbage collector. A layer that stores more than it shows is only kept longer.
+  virtual void visit_references(ReferenceVisitor& visitor) const;
+
   /// The symbolic tensors of the layer's first use in a model.
   virtual Tensors inputs() const;
   virtual Tensors outputs() const;
@@ -86,6 +108,10 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   Variables own_weights() const;
 
   Variable add_weight(const std::string& name, const Shape& shape, const WeightOptions& options = {});
+
+  /// Makes a variable that belongs to no layer a weight of this one, and gives the variable to use in its place.
+  Variable track_weight(const Variable& variable, const Regularizer& regularizer = {});
+  void untrack_weight(const Variable& variable);
 
   /// State that isn't a weight. Checkpoints hold it, and Keras's files don't.
   Variable add_state(const Variable& state);
@@ -106,6 +132,9 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   /// Forgets what `add_loss` and `add_metric` got, at every depth. An outermost call starts with this.
   void clear_additions();
 
+  /// Runs `call` alone, as a part of the layer that is being called. The layer must be built.
+  Tensors call_as_part(const Tensors& inputs, std::optional<bool> training);
+
   /// Whether outputs without a mask of their own take the first input's.
   bool supports_masking = false;
 
@@ -114,6 +143,9 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
 
   /// Options that have no effect in tahr, such as a dtype policy. A saved model holds them for Keras.
   Config kept_options;
+
+  /// What another language's binding keeps for as long as the layer lives.
+  std::any companion;
 
  private:
   friend class Layer;

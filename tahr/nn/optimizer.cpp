@@ -1,6 +1,7 @@
 #include "tahr/nn/optimizer.h"
 
 #include <cmath>
+#include <regex>
 #include <unordered_set>
 
 #include "tahr/core/text.h"
@@ -128,7 +129,7 @@ Tensor OptimizerImpl::update_count() const {
 }
 
 bool OptimizerImpl::decays(const Variable& variable) const {
-  const auto is_named = [&](const std::string& part) { return variable.name().find(part) != std::string::npos; };
+  const auto is_named = [&](const std::string& part) { return std::regex_search(variable.name(), std::regex(part)); };
   return std::ranges::count(undecayed_, variable) == 0 && std::ranges::none_of(undecayed_names_, is_named);
 }
 
@@ -274,6 +275,13 @@ Variables Optimizer::trained_variables() const {
 
 void Optimizer::exclude_from_weight_decay(const Variables& variables, const std::vector<std::string>& names) const {
   if (impl().has_updated_) fail("Call exclude_from_weight_decay before the optimizer's first update.");
+  for (const std::string& name : names) {
+    try {
+      static_cast<void>(std::regex(name));
+    } catch (const std::regex_error&) {
+      fail("exclude_from_weight_decay takes regular expressions as names, and '{}' isn't one.", name);
+    }
+  }
   impl().undecayed_ = variables;
   impl().undecayed_names_ = names;
 }

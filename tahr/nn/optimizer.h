@@ -54,7 +54,8 @@ class Optimizer {
   /// The variables that it has state for, in the order that it met them.
   Variables trained_variables() const;
 
-  /// Spares these variables, and those whose name contains one of `names`, such as "bias". Call it before training.
+  /// Spares these variables, and those in whose name one of the regular expressions `names` is found, such as "bias".
+  /// Call it before training.
   void exclude_from_weight_decay(const Variables& variables, const std::vector<std::string>& names = {}) const;
 
   /// False for a variable that `exclude_from_weight_decay` spares.

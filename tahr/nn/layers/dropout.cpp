@@ -44,14 +44,14 @@ class DropoutLayer : public NoiseLayer<DropoutOptions, &DropoutOptions::rate> {
     const int skipped = input.rank() - shape.rank();
     for (int axis = 0; axis < shape.rank(); ++axis) {
       if (skipped >= 0 && shape[axis] == kAnySize) shape[axis] = input[skipped + axis];
-      if (skipped >= 0 && (shape[axis] == 1 || shape[axis] == input[skipped + axis] || is_open(input[skipped + axis])))
+      if (skipped >= 0 && (shape[axis] == 1 || shape[axis] == input[skipped + axis] || is_open(input, skipped + axis)))
         continue;
       fail("Expected a noise_shape with the input's size, 1 or None for each axis, and got {}.", *options_.noise_shape);
     }
     return shape;
   }
 
-  static bool is_open(int64_t size) { return reopened(Shape{size})[0] == kAnySize; }
+  static bool is_open(const Shape& input, int axis) { return reopened(std::vector{input})[0][axis] == kAnySize; }
 
   Tensor disturb(const Tensor& x, const Shape& shape, const SeedGenerator& seed) const override {
     const double rate = options_.rate;

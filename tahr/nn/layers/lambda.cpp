@@ -2,10 +2,8 @@
 
 #include <cmath>
 
-#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/core/threefry.h"
-#include "tahr/graph/graph.h"
 #include "tahr/graph/scope.h"
 #include "tahr/nn/layer_impl.h"
 #include "tahr/nn/layers/input.h"
@@ -59,15 +57,14 @@ class LambdaLayer : public LayerImpl {
 
   Tensors call(const Tensors& inputs, const Call& /*call*/) override {
     note_types(inputs);
-    const uint64_t first_id = next_node_id();
     Tensors outputs = apply(inputs, {});
     for (Tensor& output : outputs) output = output.with_mask({});
-    warn_of_weights(outputs, first_id);
     return outputs;
   }
 
   TracedLambda traced() {
-    if (traced_) return *traced_;
+    const auto holds = [](const Trace::FlagRead& read) { return read.flag.peek() == read.value; };
+    if (traced_ && std::ranges::all_of(flags_, holds)) return *traced_;
     try {
       if (!types_) fail("It has never been called.");
       if (has_mixed_types_) fail("It is called on inputs of different ranks or types. Use a Lambda for each.");
@@ -117,17 +114,6 @@ class LambdaLayer : public LayerImpl {
     types_ = types;
   }
 
-  void warn_of_weights(const Tensors& outputs, uint64_t first_id) {
-    if (warned_ || !Trace::current() || !std::ranges::all_of(outputs, &Tensor::defined)) return;
-    const std::vector<const Node*> nodes = ordered_nodes(outputs, first_id);
-    for (const Trace::History& history : Trace::current()->variables) {
-      if (!history.variable.trainable() || std::ranges::count(nodes, &history.versions.front().node()) == 0) continue;
-      warned_ = true;
-      return warn(sprint("The Lambda '{}' uses the weight '{}', which it doesn't train or save. Subclass a layer.",
-                         name(), history.variable.path()));
-    }
-  }
-
   Model record_for_any_batch() {
     try {
       return record(true);
@@ -156,6 +142,7 @@ class LambdaLayer : public LayerImpl {
   Tensors record_outputs(const Tensors& inputs) {
     const Trace trace;
     Tensors outputs = apply(inputs, inputs.front());
+    flags_ = trace.flags;
     if (!trace.variables.empty()) fail("It reads the variable '{}'.", trace.variables[0].variable.path());
     for (Tensor& output : outputs) {
       if (!output.is_symbolic()) fail("One of its outputs doesn't depend on its inputs.");
@@ -186,7 +173,8 @@ class LambdaLayer : public LayerImpl {
   std::vector<SeedGenerator> generators_;
   std::optional<std::vector<TensorType>> types_;
   bool has_mixed_types_ = false;
-  bool warned_ = false;
+  /// The settings that the function read when it was recorded.
+  std::vector<Trace::FlagRead> flags_;
   std::optional<TracedLambda> traced_;
 };
 
