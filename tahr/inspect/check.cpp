@@ -99,28 +99,30 @@ class Checker {
   }
 
   std::optional<TracedStep> trace_training(const TracedStep& predict) {
-    const Types targets =
-        options_.data.y.empty() ? usual_targets(predict) : input_types(model_, options_.data.y, rows_, 1);
-    Types types = inputs_;
-    types.insert(types.end(), targets.begin(), targets.end());
-    return trace({StepKind::Train, inputs_.size(), targets.size()}, types, "Training");
+    BatchOf<TensorType> types{.x = inputs_, .keys = {.y = options_.data.keys.y, .nesting = options_.data.keys.nesting}};
+    if (options_.data.y.empty()) {
+      add_usual_targets(predict, types);
+    } else {
+      types.y = input_types(model_, options_.data.y, rows_, 1);
+    }
+    return trace(StepLayout::of(StepKind::Train, types), types.flatten(), "Training");
   }
 
   /// Labels for a sparse loss, and otherwise the shape of the output.
-  Types usual_targets(const TracedStep& predict) const {
+  void add_usual_targets(const TracedStep& predict, BatchOf<TensorType>& types) const {
     const Tensors& results = predict.program.graph.results;
     const Tensors outputs(results.end() - std::ssize(predict.output_names), results.end());
-    std::vector<std::string> names;
-    for (size_t i = 1; i <= outputs.size(); ++i) names.push_back(sprint("output_{}", i));
+    std::vector<std::string> names = predict.output_names;
+    const bool have_keys = !model_.impl().graph() && std::ranges::count(names, "") == 0;
+    for (size_t i = 0; i < names.size() && !have_keys; ++i) names[i] = sprint("output_{}", i + 1);
     const Objective objective(model_.compile_options(), model_.impl().graph() ? model_.output_names() : names);
-    Types targets;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Loss& loss = objective.outputs()[i].loss;
       if (!loss.defined()) continue;
       const bool takes_labels = lowercase(loss.to_config().dump()).find("sparse") != std::string::npos;
-      targets.push_back(takes_labels ? TensorType{DType::Int32, outputs[i].shape().sub(0, -1)} : outputs[i].type());
+      if (have_keys) types.keys.y.push_back(names[i]);
+      types.y.push_back(takes_labels ? TensorType{DType::Int32, outputs[i].shape().sub(0, -1)} : outputs[i].type());
     }
-    return targets;
   }
 
   void measure(const TracedStep& step) {

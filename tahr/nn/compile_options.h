@@ -3,6 +3,7 @@
 #include <string>
 #include <type_traits>
 
+#include "tahr/core/config.h"
 #include "tahr/core/one_or_many.h"
 #include "tahr/nn/loss.h"
 #include "tahr/nn/metric.h"
@@ -22,6 +23,22 @@ struct ForOutput {
   T value;
 };
 
+/// A loss weight is a number, or a variable that each step reads.
+template <>
+struct ForOutput<double> {
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  ForOutput(Number value) : value(static_cast<double>(value)) {}
+  ForOutput(std::string output, double value) : output(std::move(output)), value(value) {}
+  ForOutput(const Variable& variable) : ForOutput("", variable) {}
+  ForOutput(std::string output, const Variable& variable);
+
+  std::string output;
+  /// For a variable, what it held when it was given.
+  double value;
+  Variable variable;
+};
+
 template <class T>
 using PerOutput = OneOrMany<ForOutput<T>>;
 
@@ -36,8 +53,11 @@ struct CompileOptions {
   PerOutput<Metric> weighted_metrics;
   /// How many batches `fit` and `evaluate` run in one call to the device.
   int steps_per_execution = 1;
+  /// From a file: settings that tahr doesn't use, such as a metric that it lacks. Saving writes them back.
   Config kept;
-  PerOutput<double> present_loss_weights() const { return loss_weights; }
+
+  /// `loss_weights`, with each variable's value now.
+  PerOutput<double> present_loss_weights() const;
 };
 
 }  // namespace tahr

@@ -204,9 +204,9 @@ class FScore : public MetricImpl {
     const Cases cases(name, y_true, y_pred, sample_weight);
     const Tensor& scores = cases.scores;
     if (scores.rank() != 2) fail("{} expected predictions of (rows, classes), and got {}.", name, y_pred.shape());
-    const Tensor flagged =
-        as_float(options_.threshold ? scores > *options_.threshold
-                                    : scores >= ops::max(scores, -1, true) && ops::abs(scores) > 1e-9);
+    // With one unit, the highest prediction of its row would always be positive.
+    const bool has_threshold = options_.threshold || scores.size(1) == 1;
+    const Tensor flagged = as_float(has_threshold ? scores > options_.threshold.value_or(0.5) : scores >= ops::max(scores, -1, true) && ops::abs(scores) > 1e-9);
     const Axes axes = options_.average == "micro" ? Axes() : Axes(0);
     accumulate(kTruePositives, ops::sum(flagged * cases.targets * cases.weights, axes));
     accumulate(kFalsePositives, ops::sum(flagged * (1 - cases.targets) * cases.weights, axes));

@@ -94,12 +94,16 @@ Tensor categorical(const LogitsClaim& claim, const Tensor& targets, const Tensor
   return ops::softmax_cross_entropy(ops::moveaxis(logits, axis, -1), ops::moveaxis(targets, axis, -1));
 }
 
+TargetPair binary_pair(const char* user, const Tensor& y_true, const Tensor& y_pred) {
+  if (y_pred.rank() > 0 && y_pred.size(-1) == 1 && logits_behind(y_pred, Op::Softmax, y_pred.rank() - 1).defined()) {
+    fail("{} never changes, because its predictions are a softmax of one unit, which is always 1. Use a sigmoid.", user);
+  }
+  return same_shape(user, y_true, y_pred);
+}
+
 TargetPair one_hot_pair(const char* user, const Tensor& y_true, const Tensor& y_pred, double smoothing, int axis) {
   TargetPair pair = same_shape(user, y_true, y_pred);
-  if (pair.y_pred.size(axis) == 1) {
-    warn(sprint("{} is always 0 for predictions of shape {}, which score one class. Use binary_crossentropy.", user,
-                y_pred.shape()));
-  }
+  require_several_classes(user, pair.y_pred, axis, "binary_crossentropy");
   pair.y_true = smoothed(pair.y_true, smoothing, pair.y_pred.size(axis));
   return pair;
 }
@@ -110,7 +114,7 @@ Tensor logits_of_sigmoid(const Tensor& y) { return logits_behind(y, Op::Sigmoid)
 
 TargetFunction binary_values(const CrossentropyOptions& options) {
   return [options, claim = LogitsClaim("binary_crossentropy", options.from_logits)](const Tensor& t, const Tensor& y) {
-    const auto [targets, y_pred] = same_shape(claim.user(), t, y);
+    const auto [targets, y_pred] = binary_pair(claim.user(), t, y);
     const Tensor logits = claim.logits(y_pred, Op::Sigmoid);
     return ops::mean(binary_terms(smoothed(targets, options.label_smoothing, 2), y_pred, logits), options.axis);
   };
@@ -119,7 +123,7 @@ TargetFunction binary_values(const CrossentropyOptions& options) {
 TargetFunction binary_focal_values(const BinaryFocalOptions& options) {
   const LogitsClaim claim("binary_focal_crossentropy", options.from_logits);
   return [options, claim](const Tensor& t, const Tensor& y) {
-    const auto [y_true, y_pred] = same_shape(claim.user(), t, y);
+    const auto [y_true, y_pred] = binary_pair(claim.user(), t, y);
     const Tensor targets = smoothed(y_true, options.label_smoothing, 2);
     const Tensor logits = claim.logits(y_pred, Op::Sigmoid);
     const Tensor chance = logits.defined() ? ops::sigmoid(logits) : y_pred;

@@ -47,6 +47,23 @@ Loss Loss::from_config(const Config& config) {
   return loss_registry().from_config(config);
 }
 
+Loss Loss::wrapped(const std::function<TargetFunction(TargetFunction)>& wrap) const {
+  Loss changed = *this;
+  changed.function_ = wrap(function_);
+  if (call_) {
+    changed.call_ = [wrap, call = call_](const Tensor& y_true, const Tensor& y_pred, const Tensor& weights) {
+      return wrap([&](const Tensor& t, const Tensor& y) { return call(t, y, weights); })(y_true, y_pred);
+    };
+  }
+  return changed;
+}
+
+Loss Loss::with_call(WholeCall call) const {
+  Loss changed = *this;
+  changed.call_ = std::move(call);
+  return changed;
+}
+
 Tensor Loss::values(const Tensor& y_true, const Tensor& y_pred) const {
   if (!defined()) fail("There is no loss to compute. Give one, such as \"mse\".");
   const TargetPair pair = align_ranks(y_true, y_pred);
@@ -56,6 +73,12 @@ Tensor Loss::values(const Tensor& y_true, const Tensor& y_pred) const {
 }
 
 Tensor Loss::operator()(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) const {
+  if (call_) {
+    const TargetPair pair = align_ranks(y_true, y_pred);
+    const Tensor whole = call_(pair.y_true, pair.y_pred, sample_weight);
+    if (!whole.defined()) fail("The loss '{}' returned no tensor.", name_);
+    return as_float(whole);
+  }
   Tensor losses = values(y_true, y_pred);
   const bool is_plain_mean = reduction_ == "sum_over_batch_size" || reduction_ == "mean";
   Tensor mask = combine_weights(name_, y_pred.mask(), losses.mask());

@@ -52,15 +52,19 @@ class Loss {
   Tensor operator()(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight = {}) const;
 
   /// The same loss, with its function passed through `wrap`.
-  Loss wrapped(const std::function<TargetFunction(TargetFunction)>& wrap) const {
-    return {config_, name_, wrap(function_), reduction_};
-  }
+  Loss wrapped(const std::function<TargetFunction(TargetFunction)>& wrap) const;
+
+  /// The same loss, for which `call` does all that `operator()` does: weighting, masking and reduction too.
+  using WholeCall = std::function<Tensor(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight)>;
+  Loss with_call(WholeCall call) const;
+  bool has_own_call() const { return static_cast<bool>(call_); }
 
  private:
   Config config_;
   std::string name_;
   TargetFunction function_;
   std::string reduction_;
+  WholeCall call_;
 };
 
 Registry<Loss>& loss_registry();

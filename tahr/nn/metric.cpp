@@ -106,7 +106,15 @@ void MetricImpl::accumulate(const std::string& total_name, const Tensor& amount)
 }
 
 Tensor MetricImpl::total(const std::string& total_name) const {
-  return totals_.contains(total_name) ? totals_[total_name].sum.value() : ops::zeros(Shape());
+  if (totals_.contains(total_name)) return totals_[total_name].sum.value();
+  missed_total_ = true;
+  return ops::zeros(Shape());
+}
+
+Variables MetricImpl::total_variables() const {
+  Variables variables;
+  for (const auto& named : totals_) variables.insert(variables.end(), {named.second.sum, named.second.remainder});
+  return variables;
 }
 
 MeanMetric::MeanMetric(const std::string& name, TargetFunction function, std::optional<bool> higher_is_better)
@@ -117,7 +125,12 @@ MeanMetric::MeanMetric(const std::string& name, TargetFunction function, std::op
 
 void MeanMetric::update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) {
   if (!function_) fail("The metric '{}' takes values, not targets and predictions. Call its add().", name);
-  const Tensor values = function_(as_float(y_true), as_float(y_pred).with_mask(y_pred.mask()));
+  Tensor values = function_(as_float(y_true), as_float(y_pred).with_mask(y_pred.mask()));
+  if (!values.defined()) fail("The metric '{}' returned no tensor.", name);
+  // One number for the batch counts once for each row, or a short batch would weigh as much as a full one.
+  if (values.rank() == 0 && y_pred.rank() > 0 && !sample_weight.defined() && !y_pred.mask().defined()) {
+    values = ops::broadcast_to(values, {y_pred.size(0)});
+  }
   const Tensor weights = combine_weights(name, sample_weight, y_pred.mask());
   add_rows(values, weights.defined() ? combine_weights(name, weights, values.mask()) : weights);
 }
@@ -134,9 +147,12 @@ void MeanMetric::add_rows(const Tensor& values, const Tensor& weights) {
     return accumulate("count", rows);
   }
   const Shape& shape = values.rank() == 0 ? weights.shape() : values.shape();
-  const Tensor each = ops::broadcast_to(leading_weights(name, weights, shape), shape);
-  // A single weight stands for the whole batch.
-  const int64_t per_row = std::max<int64_t>(shape.from(weights.rank() == 0 ? 0 : 1).elements(), 1);
+  const Tensor leading = leading_weights(name, weights, shape);
+  const Tensor each = ops::broadcast_to(leading, shape);
+  // A single weight stands for the whole batch. With a weight for each time step, each step counts once, however long
+  // its batch was padded.
+  const int first = weights.rank() == 0 ? 0 : 1;
+  const int64_t per_row = std::max<int64_t>(shape.from(first).elements() / std::max<int64_t>(leading.shape().from(first).elements(), 1), 1);
   accumulate("total", ops::sum(values * each) / per_row);
   accumulate("count", ops::sum(each) / per_row);
 }
@@ -154,7 +170,7 @@ Metric::Metric(const std::string& name, TargetFunction function)
       })) {}
 
 Metric::Metric(const Loss& loss)
-    : Metric(MeanMetric(loss.name(), [loss](const Tensor& t, const Tensor& y) { return loss.values(t, y); }, false)) {
+    : Metric(MeanMetric(loss.name(), [loss](const Tensor& t, const Tensor& y) { return loss.has_own_call() ? loss(t, y) : loss.values(t, y); }, false)) {
   const Config& stored = loss.to_config();
   const Config function = Config::dict({{"module", "keras.losses"},
                                         {"class_name", "function"},
@@ -207,7 +223,20 @@ Metric Metric::fresh() const {
 }
 
 void Metric::update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) const {
-  Trace::assign_together([&] { impl().update_state(y_true, y_pred, sample_weight); });
+  Trace::assign_together([&] {
+    MetricImpl& metric = impl();
+    std::vector<Trace::History>& histories = Trace::current()->variables;
+    std::vector<size_t> lengths;
+    for (const Trace::History& history : histories) lengths.push_back(history.versions.size());
+    const size_t known = metric.totals_.size();
+    metric.missed_total_ = false;
+    metric.update_state(y_true, y_pred, sample_weight);
+    if (!metric.missed_total_ || metric.totals_.size() == known) return;
+    // It read a total before making it. The step would keep that zero for every later batch, so trace it again.
+    lengths.resize(histories.size(), 1);
+    for (size_t i = 0; i < histories.size(); ++i) histories[i].versions.resize(lengths[i]);
+    metric.update_state(y_true, y_pred, sample_weight);
+  });
 }
 
 void Metric::add(const Tensor& values, const Tensor& sample_weight) const {
@@ -218,7 +247,7 @@ Tensor Metric::result() const { return impl().result(); }
 
 void Metric::reset_state() const {
   impl().reset_own_state();
-  for (const Variable& variable : variables()) {
+  for (const Variable& variable : impl().total_variables()) {
     if (Trace::current()) {
       variable.assign(ops::zeros(variable.shape()));
     } else {
@@ -228,20 +257,25 @@ void Metric::reset_state() const {
 }
 
 Variables Metric::variables() const {
-  Variables variables;
-  for (const auto& named : impl().totals_)
-    variables.insert(variables.end(), {named.second.sum, named.second.remainder});
+  Variables variables = impl().total_variables();
+  std::ranges::copy(impl().own_variables(), std::back_inserter(variables));
   return variables;
 }
 
 Named<Array> Metric::state() const {
   Named<Array> state;
-  for (const Variable& variable : variables()) state.emplace_back(variable.name(), variable.array());
+  for (const Variable& variable : impl().total_variables()) state.emplace_back(variable.name(), variable.array());
+  const Variables own = impl().own_variables();
+  for (size_t i = 0; i < own.size(); ++i) state.emplace_back(sprint("own_{}", i), own[i].array());
   return state;
 }
 
 void Metric::set_state(const Named<Array>& state) const {
   reset_state();
+  const Variables own = impl().own_variables();
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (state.contains(sprint("own_{}", i))) own[i].assign(state[sprint("own_{}", i)]);
+  }
   for (const auto& [total_name, sum] : state) {
     if (!state.contains(total_name + "_remainder")) continue;
     const MetricImpl::Total& total = impl().total_of_shape(total_name, sum.shape());

@@ -21,11 +21,17 @@ class MetricImpl {
   virtual void update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) = 0;
   virtual Tensor result() const = 0;
 
+  /// What a model reports: `result` with no name, or else several results by name.
+  virtual Logs results() const { return {{"", result()}}; }
+
   /// For a metric that takes no targets.
   virtual void add(const Tensor& values, const Tensor& sample_weight);
 
   /// For state that isn't among the totals, which are reset anyway.
   virtual void reset_own_state() const {}
+
+  /// The variables of that state, so that a checkpoint in the middle of an epoch holds them.
+  virtual Variables own_variables() const { return {}; }
 
   /// A copy, which is then given totals of its own. Override it if `Metric` is given a pointer and not an object.
   virtual std::shared_ptr<MetricImpl> copy() const;
@@ -58,7 +64,11 @@ class MetricImpl {
 
   Total& total_of_shape(const std::string& total_name, const Shape& shape);
 
+  Variables total_variables() const;
+
   Named<Total> totals_;
+  /// Whether `total` has been asked for one that didn't exist yet.
+  mutable bool missed_total_ = false;
   std::function<std::shared_ptr<MetricImpl>(const MetricImpl&)> copy_;
 };
 

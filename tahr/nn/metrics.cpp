@@ -79,7 +79,9 @@ class Determination : public MetricImpl {
   }
 
   Tensor result() const override {
-    const Tensor spread = total("spread");
+    // Equal targets have no spread but that of rounding, which depends on the batches.
+    const Tensor rounding = ops::divide_no_nan(ops::square(total("sum") * 3e-7), total("count"));
+    const Tensor spread = ops::where(total("spread") <= rounding, 0, total("spread"));
     Tensor score = ops::where(spread == 0, 0, 1 - total("residual") / spread);
     if (options_.class_aggregation == "uniform_average") score = ops::mean(score);
     if (options_.class_aggregation == "variance_weighted_average") {
@@ -226,6 +228,7 @@ Metric BinaryAccuracy(const BinaryAccuracyOptions& options) {
 Metric CategoricalAccuracy(const MetricOptions& options) {
   const auto matches = [](const Tensor& y_true, const Tensor& y_pred) {
     const auto [t, y] = same_shape("categorical_accuracy", y_true, y_pred);
+    require_several_classes("categorical_accuracy", y, -1, "binary_accuracy");
     return ops::argmax(t) == ops::argmax(y);
   };
   return mean_of("CategoricalAccuracy", options, matches, true);
@@ -233,6 +236,7 @@ Metric CategoricalAccuracy(const MetricOptions& options) {
 
 Metric SparseCategoricalAccuracy(const MetricOptions& options) {
   const auto matches = [](const Tensor& t, const Tensor& y) {
+    require_several_classes("sparse_categorical_accuracy", y, -1, "binary_accuracy");
     return label_per_row("sparse_categorical_accuracy", t, y) == ops::argmax(y);
   };
   return mean_of("SparseCategoricalAccuracy", options, matches, true);
@@ -241,6 +245,7 @@ Metric SparseCategoricalAccuracy(const MetricOptions& options) {
 Metric TopKCategoricalAccuracy(const TopKOptions& options) {
   const auto matches = [k = options.k](const Tensor& y_true, const Tensor& y_pred) {
     const auto [t, y] = same_shape("top_k_categorical_accuracy", y_true, y_pred);
+    require_several_classes("top_k_categorical_accuracy", y, -1, "binary_accuracy");
     return in_top_k(ops::argmax(t), y, k);
   };
   return mean_of("TopKCategoricalAccuracy", options, matches, true);
@@ -248,6 +253,7 @@ Metric TopKCategoricalAccuracy(const TopKOptions& options) {
 
 Metric SparseTopKCategoricalAccuracy(const TopKOptions& options) {
   const auto matches = [k = options.k](const Tensor& t, const Tensor& y) {
+    require_several_classes("sparse_top_k_categorical_accuracy", y, -1, "binary_accuracy");
     const Tensor labels = ops::cast(label_per_row("sparse_top_k_categorical_accuracy", t, y), DType::Int32);
     return in_top_k(labels, y, k) && labels >= 0 && labels < y.size(-1);
   };

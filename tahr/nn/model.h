@@ -43,13 +43,14 @@ class Model : public Layer {
   /// A layer that is a model, such as one from `get_layer` or `make_layer`. Throws if it isn't.
   explicit Model(const Layer& layer);
 
-  /// Sets how the model trains, and fixes which variables it trains: those that are trainable now.
+  /// Sets how the model trains.
   void compile(const CompileOptions& options = {}) const;
   bool compiled() const;
   const CompileOptions& compile_options() const;
   Optimizer optimizer() const { return compile_options().optimizer; }
 
-  /// What a training step updates: as it was at `compile`, or as it is now if the model isn't compiled.
+  /// What a training step updates: the trainable variables. A layer that another compiled model holds in the opposite
+  /// state counts as it was at `compile`.
   Variables trained_variables() const;
 
   std::vector<std::string> input_names() const;

@@ -35,21 +35,6 @@ const ModelGraph& require_graph(const ModelImpl& model) {
 
 }  // namespace
 
-/// While it lives, the layers are trainable or frozen as they were at `compile`.
-class ModelImpl::AsCompiled {
- public:
-  explicit AsCompiled(const ModelImpl& model) : others_(model.compiled_flags_) { swap(); }
-  AsCompiled(const AsCompiled&) = delete;
-  ~AsCompiled() { swap(); }
-
- private:
-  void swap() {
-    for (auto& [flag, other] : others_) flag.set(std::exchange(other, flag.peek()));
-  }
-
-  std::vector<std::pair<Flag, bool>> others_;
-};
-
 ModelImpl::ModelImpl(std::string class_name, const ModelOptions& options)
     : LayerImpl(std::move(class_name), options.name, options.trainable),
       options_(options),
@@ -59,20 +44,24 @@ ModelImpl::ModelImpl(std::string class_name, const ModelOptions& options)
 ModelImpl::~ModelImpl() = default;
 
 Logs ModelImpl::train_step(const TensorBatch& batch) {
-  const Optimizer optimizer = require_compiled().optimizer;
   const Tensors predictions = handle().call(batch.x, {.training = true});
   const Tensor loss = compute_loss(batch, predictions);
-  const Variables trained = handle().trainable_variables();
-  if (trained.empty()) {
-    fail("The model '{}' has nothing to train: {}", name(),
-         handle().weights().empty()
-             ? "it has no weights."
-             : "all its weights were frozen when it was compiled. Make some layers trainable, and compile it again.");
+  if (graph() && !batch.sample_weight.empty() && !objective(predictions.size()).takes_weights()) {
+    fail("sample_weight and class_weight would have no effect: the model '{}' has only added losses, which they don't weigh. Give compile a loss.", name());
   }
   // Before the update, so that a backend can free what only the metrics still need.
   Logs logs = compute_metrics(batch, predictions, loss);
-  optimizer.minimize(loss, trained);
+  minimize(loss);
   return logs;
+}
+
+void ModelImpl::minimize(const Tensor& loss) {
+  const Variables trained = handle().trainable_variables();
+  if (trained.empty()) {
+    fail("The model '{}' has nothing to train: {}", name(),
+         handle().weights().empty() ? "it has no weights." : "all its weights are frozen. Make some layers trainable, and compile it again.");
+  }
+  require_compiled().optimizer.minimize(loss, trained);
 }
 
 Logs ModelImpl::test_step(const TensorBatch& batch) {
@@ -88,10 +77,12 @@ Tensor ModelImpl::compute_loss(const TensorBatch& batch, const Tensors& predicti
   Tensors terms = handle().losses();
   const OriginScope scope("loss");
   for (size_t i = 0; i < losses.size(); ++i) {
-    if (!losses[i].defined()) continue;
     const Objective::Output& output = compiled.outputs()[i];
+    scored_shapes_.entry(output.name) = predictions[i].shape();
+    if (!losses[i].defined()) continue;
     if (losses.size() > 1) report(output.name + "_loss", losses[i], rows_of(batch));
-    terms.push_back(losses[i] * output.loss_weight);
+    const ForOutput<double>& weight = output.loss_weight;
+    terms.push_back(weight.variable.defined() ? losses[i] * weight.variable.value() : losses[i] * weight.value);
   }
   if (terms.empty()) fail("The model '{}' has no loss. Give compile a loss, or use add_loss.", name());
   Tensor total = 0.0F;
@@ -100,15 +91,47 @@ Tensor ModelImpl::compute_loss(const TensorBatch& batch, const Tensors& predicti
 }
 
 Logs ModelImpl::compute_metrics(const TensorBatch& batch, const Tensors& predictions, const Tensor& loss) {
-  report("loss", loss, rows_of(batch));
+  update_metrics(batch, predictions, loss);
+  return metrics_result();
+}
+
+void ModelImpl::update_metrics(const TensorBatch& batch, const Tensors& predictions, const Tensor& loss) {
+  if (loss.defined()) report("loss", loss, rows_of(batch));
   for (const auto& [label, value] : added_metrics()) report(label, value, rows_of(batch));
-  Logs logs = reported_;
-  std::ranges::stable_partition(logs, [](const auto& entry) { return entry.first == "loss"; });
-  for (const auto& [label, value] : objective(predictions.size()).update_metrics(batch, predictions)) {
-    logs.entry(label) = value;
+  objective(predictions.size()).update_metrics(batch, predictions);
+}
+
+Logs ModelImpl::metrics_result() const {
+  Logs logs;
+  if (means_.contains("loss")) logs.emplace_back("loss", means_["loss"].result());
+  for (const auto& [label, mean] : means_) {
+    if (label != "loss" && (!Trace::is_staging() || reported_.contains(label))) logs.emplace_back(label, mean.result());
   }
-  for (const Metric& metric : tracked_metrics_) logs.entry(metric.name()) = metric.result();
+  if (objective_) objective_->add_results(logs);
+  for (const auto& [label, metric] : tracked_metrics_) {
+    if (!is_compiled_metric(metric)) add_result(logs, tracked_label(label), metric);
+  }
   return logs;
+}
+
+bool ModelImpl::is_compiled_metric(const Metric& metric) const {
+  return std::ranges::any_of(compiled_metrics_, [&](const auto& named) { return &named.second.impl() == &metric.impl(); });
+}
+
+std::string ModelImpl::tracked_label(const std::string& label) const {
+  return compiled_metrics_.contains(label) ? "own_" + label : label;
+}
+
+void ModelImpl::name_outputs(std::vector<std::string> names) { traced_names_ = std::move(names); }
+
+void ModelImpl::expect_one_output() {
+  if (objective_ || !compiled_ || graph()) return;
+  const auto is_for_all = [](const auto& entry) { return entry.output.empty(); };
+  CompileOptions options{.optimizer = Optimizer()};
+  std::ranges::copy_if(compiled_->metrics, std::back_inserter(options.metrics), is_for_all);
+  std::ranges::copy_if(compiled_->weighted_metrics, std::back_inserter(options.weighted_metrics), is_for_all);
+  // It has no name, so the first real outputs replace it.
+  objective_.emplace(options, std::vector<std::string>{""}, &compiled_metrics_);
 }
 
 Tensor ModelImpl::report(const std::string& label, const Tensor& value, int64_t rows) {
@@ -118,20 +141,35 @@ Tensor ModelImpl::report(const std::string& label, const Tensor& value, int64_t 
   return reported_.entry(label) = means_[label].result();
 }
 
-Metric ModelImpl::track_metric(const Metric& metric) { return tracked_metrics_.emplace_back(metric); }
+Metric ModelImpl::track_metric(const Metric& metric) {
+  for (const auto& named : tracked_metrics_) {
+    if (&named.second.impl() == &metric.impl()) return metric;
+  }
+  std::string label = metric.name();
+  for (int copy = 1; tracked_metrics_.contains(label); ++copy) label = sprint("{}_{}", metric.name(), copy);
+  tracked_metrics_.emplace_back(label, metric);
+  return metric;
+}
 
 Named<Metric> ModelImpl::metrics() const {
   Named<Metric> all = means_;
-  for (const Metric& metric : tracked_metrics_) all.emplace_back(metric.name(), metric);
-  if (!objective_) return all;
-  for (const Objective::Output& output : objective_->outputs()) {
-    for (const Objective::Measure& measure : output.measures) all.emplace_back(measure.label, measure.metric);
+  std::ranges::stable_partition(all, [](const auto& entry) { return entry.first == "loss"; });
+  all.insert(all.end(), compiled_metrics_.begin(), compiled_metrics_.end());
+  for (const auto& [label, metric] : tracked_metrics_) {
+    if (is_compiled_metric(metric)) continue;
+    // One that is called "loss" is reported in place of the running mean, which still has to be reset.
+    if (all.contains(tracked_label(label))) all.emplace_back("mean_" + label, all[label]);
+    all.entry(tracked_label(label)) = metric;
   }
   return all;
 }
 
-void ModelImpl::reset_metrics() const {
+void ModelImpl::reset_metric_states() const {
   for (const auto& named : metrics()) named.second.reset_state();
+}
+
+void ModelImpl::reset_metrics() const {
+  reset_metric_states();
   step_count_.reset();
   first_bad_step_.reset();
 }
@@ -178,15 +216,20 @@ Logs ModelImpl::run_step(const StepLayout& layout, const Tensors& arguments) {
   const auto targets = arguments.begin() + static_cast<ptrdiff_t>(layout.inputs);
   const auto weights = targets + static_cast<ptrdiff_t>(layout.targets);
   const TensorBatch batch{Tensors(arguments.begin(), targets), Tensors(targets, weights),
-                          Tensors(weights, arguments.end())};
-  const AsCompiled flags(*this);
+                          Tensors(weights, arguments.end()), layout.keys};
+  const TrainableSnapshot::Applied flags(trainable_snapshot_);
   const InnerTensors inner_tensors;
   clear_additions();
   reported_.clear();
+  traced_names_.clear();
+  traced_keys_ = layout.keys;
   if (layout.kind == StepKind::Test) return test_step(batch);
   if (layout.kind == StepKind::Predict) {
     Logs outputs;
-    for (const Tensor& output : predict_step(batch.x)) outputs.emplace_back("", output);
+    const Tensors predictions = predict_step(batch.x);
+    traced_names_.resize(predictions.size());
+    for (const Tensor& output : predictions) outputs.emplace_back(traced_names_[outputs.size()], output);
+    traced_names_.clear();
     return outputs;
   }
   Logs logs = train_step(batch);
@@ -210,6 +253,7 @@ bool ModelImpl::first_mention(const std::string& topic) {
 void ModelImpl::invalidate() {
   std::exchange(unchanged_, Flag(true)).set(false);
   objective_.reset();
+  compiled_metrics_.clear();
 }
 
 const CompileOptions& ModelImpl::require_compiled() const {
@@ -218,8 +262,9 @@ const CompileOptions& ModelImpl::require_compiled() const {
 }
 
 const Objective& ModelImpl::objective(size_t output_count) {
-  if (!objective_ || objective_->outputs().size() != output_count) {
-    objective_.emplace(require_compiled(), output_names(output_count));
+  const std::vector<std::string> names = traced_names_.size() == output_count ? traced_names_ : output_names(output_count);
+  if (!objective_ || !std::ranges::equal(objective_->outputs(), names, {}, &Objective::Output::name)) {
+    objective_ = Objective(require_compiled(), names, &compiled_metrics_);
   }
   return *objective_;
 }
@@ -240,22 +285,30 @@ bool is_model(const Layer& layer) { return dynamic_cast<ModelImpl*>(&layer.impl(
 
 ModelImpl& Model::impl() const { return static_cast<ModelImpl&>(Layer::impl()); }
 
-void Model::compile(const CompileOptions& options) const {
+void ModelImpl::amend(const CompileOptions& options) {
+  require_compiled();
+  adopt(options, compiled_metrics_);
+}
+
+void ModelImpl::adopt(const CompileOptions& options, Named<Metric> metrics) {
   if (options.steps_per_execution < 1 || options.steps_per_execution > kMostStepsPerExecution) {
     fail("Expected steps_per_execution to be from 1 to {}, and got {}.", kMostStepsPerExecution,
          options.steps_per_execution);
   }
-  ModelImpl& model = impl();
   std::optional<Objective> objective;
-  if (model.graph()) objective.emplace(options, output_names());
-  model.objective_ = objective;
-  model.compiled_ = options;
-  model.compiled_flags_.clear();
-  for (const Layer& layer : flatten()) {
-    model.compiled_flags_.emplace_back(layer.impl().trainable_flag(), layer.impl().trainable_flag().peek());
-  }
+  if (graph()) objective.emplace(options, output_names(graph()->outputs.size()), &metrics);
+  objective_ = objective;
+  compiled_metrics_ = std::move(metrics);
+  compiled_ = options;
+  scored_shapes_.clear();
+  steps_.clear();
+}
+
+void Model::compile(const CompileOptions& options) const {
+  ModelImpl& model = impl();
+  model.adopt(options, {});
+  model.trainable_snapshot_.take(*this);
   model.means_.clear();
-  model.steps_.clear();
   if (Strategy::in_scope()) model.strategy_ = Strategy::in_scope();
 }
 
@@ -264,7 +317,7 @@ bool Model::compiled() const { return impl().compiled_.has_value(); }
 const CompileOptions& Model::compile_options() const { return impl().require_compiled(); }
 
 Variables Model::trained_variables() const {
-  const ModelImpl::AsCompiled flags(impl());
+  const TrainableSnapshot::Applied flags(impl().trainable_snapshot_);
   return trainable_variables();
 }
 

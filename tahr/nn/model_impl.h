@@ -8,6 +8,7 @@
 #include "tahr/nn/layer_impl.h"
 #include "tahr/nn/model.h"
 #include "tahr/nn/objective.h"
+#include "tahr/nn/trainable_snapshot.h"
 #include "tahr/runtime/strategy.h"
 
 namespace tahr {
@@ -25,9 +26,11 @@ struct StepLayout {
   size_t targets = 0;
   size_t weights = 0;
   size_t repeats = 1;
+  BatchKeys keys;
 
-  static StepLayout of(StepKind kind, const Batch& batch) {
-    return {kind, batch.x.size(), batch.y.size(), batch.sample_weight.size()};
+  template <class T>
+  static StepLayout of(StepKind kind, const BatchOf<T>& batch) {
+    return {kind, batch.x.size(), batch.y.size(), batch.sample_weight.size(), 1, batch.keys};
   }
   bool operator==(const StepLayout&) const = default;
 };
@@ -47,8 +50,32 @@ class ModelImpl : public LayerImpl {
   /// The compiled losses, weighted, plus all that the layers added. It reports each output's loss if there are several.
   virtual Tensor compute_loss(const TensorBatch& batch, const Tensors& predictions);
 
-  /// Reports `loss`, updates the compiled and the added metrics, and gives all that has been reported.
+  /// Reports `loss` if it is defined, updates the compiled and the added metrics, and gives `metrics_result`.
   Logs compute_metrics(const TensorBatch& batch, const Tensors& predictions, const Tensor& loss);
+
+  /// The same without the results.
+  void update_metrics(const TensorBatch& batch, const Tensors& predictions, const Tensor& loss);
+
+  /// The scores so far, the loss first. In a step, those that the step reports.
+  Logs metrics_result() const;
+
+  /// In a step: one update of the trainable variables by the compiled optimizer.
+  void minimize(const Tensor& loss);
+
+  /// In a subclass's step: says what the predictions are called, so that losses, targets and weights find them by name.
+  void name_outputs(std::vector<std::string> names);
+
+  /// The keys of the batch that the step being traced takes.
+  const BatchKeys& traced_keys() const { return traced_keys_; }
+
+  /// The shapes of the predictions that `compute_loss` last got, by their names.
+  const Named<Shape>& scored_shapes() const { return scored_shapes_; }
+
+  /// Has `metrics` list the compiled ones of a subclass that hasn't named its outputs yet, as for one output.
+  void expect_one_output();
+
+  /// Changes settings of a compiled model. Unlike `compile`, it keeps the running means and what is frozen.
+  void amend(const CompileOptions& options);
 
   /// In a step: adds `value`, weighted by `rows`, to the running mean of that name, and gives the mean so far.
   Tensor report(const std::string& name, const Tensor& value, int64_t rows);
@@ -58,7 +85,12 @@ class ModelImpl : public LayerImpl {
 
   /// Every metric, under the name that it is reported by.
   Named<Metric> metrics() const;
+
+  /// Starts an epoch's totals afresh, through `reset_metric_states`.
   void reset_metrics() const;
+
+  /// Resets every metric. Override it to spare some, or to reset more.
+  virtual void reset_metric_states() const;
 
   /// All that an epoch has added up so far. Some exist only once a step has been traced.
   Variables epoch_totals() const;
@@ -89,6 +121,9 @@ class ModelImpl : public LayerImpl {
   Config attachments;
   std::shared_ptr<const KeptParts> kept_parts;
 
+  /// What the model's file held that tahr doesn't use. See tahr/formats/kept_parts.h.
+  std::shared_ptr<const KeptParts> kept_parts;
+
  protected:
   /// After a change of structure: steps that hold this model, nested or not, are traced anew.
   void invalidate();
@@ -98,20 +133,27 @@ class ModelImpl : public LayerImpl {
 
  private:
   friend class Model;
-  class AsCompiled;
 
   const CompileOptions& require_compiled() const;
+  void adopt(const CompileOptions& options, Named<Metric> metrics);
   const Objective& objective(size_t output_count);
+  bool is_compiled_metric(const Metric& metric) const;
+  std::string tracked_label(const std::string& label) const;
   std::vector<std::string> output_names(size_t count) const;
   Logs run_step(const StepLayout& layout, const Tensors& arguments);
 
   ModelOptions options_;
   std::optional<Strategy> strategy_ = Strategy::in_scope();
   std::optional<CompileOptions> compiled_;
-  std::vector<std::pair<Flag, bool>> compiled_flags_;
+  TrainableSnapshot trainable_snapshot_;
+  /// For the outputs that a step last had. A subclass may have others in training than in testing.
   std::optional<Objective> objective_;
+  Named<Metric> compiled_metrics_;
+  std::vector<std::string> traced_names_;
+  BatchKeys traced_keys_;
+  Named<Shape> scored_shapes_;
   Named<Metric> means_;
-  std::vector<Metric> tracked_metrics_;
+  Named<Metric> tracked_metrics_;
   Logs reported_;
   Variable step_count_;
   Variable first_bad_step_;

@@ -61,6 +61,11 @@ TargetPair same_shape(std::string_view user, const Tensor& y_true, const Tensor&
   return pair;
 }
 
+void require_several_classes(std::string_view user, const Tensor& y_pred, int axis, std::string_view instead) {
+  if (y_pred.rank() == 0 || y_pred.size(axis) != 1) return;
+  fail("{} never changes for predictions of shape {}, which score one class. With one output unit, use {}.", user, y_pred.shape(), instead);
+}
+
 Tensor label_per_row(std::string_view user, const Tensor& y_true, const Tensor& y_pred, int axis) {
   const int at = y_pred.shape().axis(axis);
   const Shape expected = y_pred.shape().sub(0, at) + y_pred.shape().from(at + 1);
@@ -79,10 +84,8 @@ Tensor class_labels(std::string_view user, const Tensor& y_true, const Tensor& y
                     std::optional<int64_t> ignored) {
   const Tensor labels = label_per_row(user, y_true, y_pred, axis);
   const int64_t classes = y_pred.size(axis);
-  const std::string advice =
-      classes == 1
-          ? "With one output unit, use binary_crossentropy."
-          : sprint("The model scores {} classes: number them from 0, or give its last layer more units.", classes);
+  require_several_classes(user, y_pred, axis, "binary_crossentropy");
+  const std::string advice = sprint("The model scores {} classes: number them from 0, or give its last layer more units.", classes);
   require_ids(labels, {classes, "label", advice, ignored});
   return ops::cast(labels, DType::Int32);
 }

@@ -22,6 +22,9 @@ TargetPair align_ranks(const Tensor& y_true, const Tensor& y_pred);
 /// Like `align_ranks`, but then the shapes must be equal. A single number is the target for every element.
 TargetPair same_shape(std::string_view user, const Tensor& y_true, const Tensor& y_pred);
 
+/// Throws if the predictions score one class, which would always be chosen. `instead` is what suits one unit.
+void require_several_classes(std::string_view user, const Tensor& y_pred, int axis, std::string_view instead);
+
 /// The labels, which must have the predictions' shape without the axis of classes, or with a size of one there.
 Tensor label_per_row(std::string_view user, const Tensor& y_true, const Tensor& y_pred, int axis = -1);
 

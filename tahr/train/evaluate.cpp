@@ -7,7 +7,6 @@
 
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
-#include "tahr/data/streams.h"
 #include "tahr/train/loader.h"
 #include "tahr/train/progress.h"
 
@@ -100,6 +99,9 @@ Scores evaluate_within(Run& run, const BatchSource& batches, std::optional<int64
 Scores evaluate(const Model& model, const BatchSource& batches, const EvaluateOptions& options) {
   require_positive(options.steps, "steps");
   require_end(batches, options.steps, "steps");
+  if (!options.sample_weight.empty() && (!batches.whole() || batches.whole()->sample_weight != options.sample_weight)) {
+    fail("sample_weight works only with arrays. With batches, put the weights in the batches.");
+  }
   const Strategy::Scope scope(model.impl().strategy());
   check_before_steps(model, StepKind::Test, batches);
   Run run{.model = model, .callbacks = options.callbacks, .steps = steps_in(batches, options.steps)};
@@ -111,15 +113,12 @@ Arrays predict(const Model& model, const BatchSource& batches, const PredictOpti
   require_end(batches, options.steps, "steps");
   const Strategy strategy = model.impl().strategy();
   const Strategy::Scope scope(strategy);
-  if (const auto* source = dynamic_cast<const ShufflingSource*>(&batches); source && source->shuffles()) {
-    warn("The data is shuffled, so the predictions won't be in the order of its rows. Turn its shuffle option off.");
-  }
   // A single batch is checked as it runs, which spares small calls a second trace.
   if (batches.batch_count() != 1) check_before_steps(model, StepKind::Predict, batches);
   Run run{.model = model, .callbacks = options.callbacks, .steps = steps_in(batches, options.steps)};
   for (const Callback& callback : run.callbacks) callback.impl().on_predict_begin(run);
   Progress progress(options.verbose, "Predicting on " + strategy.description(), run.steps);
-  Cursor cursor(batches, {});
+  Cursor cursor(batches, {.in_order = true});
   Loader loader(cursor, {StepKind::Predict, strategy, 1, options.steps});
   Predictions predictions;
   Named<BufferPtr> unread;
@@ -156,9 +155,9 @@ Scores test_on_batch(const Model& model, const Batch& batch) {
   return StepScores(run_on_batch(model, StepKind::Test, batch)).read();
 }
 
-Arrays predict_on_batch(const Model& model, const Data& x) {
+Arrays predict_on_batch(const Model& model, const Data& x, const BatchKeys& keys) {
   Arrays outputs;
-  for (const auto& output : run_on_batch(model, StepKind::Predict, {x})) outputs.push_back(output.second->read());
+  for (const auto& output : run_on_batch(model, StepKind::Predict, {.x = x, .keys = keys})) outputs.push_back(output.second->read());
   return outputs;
 }
 

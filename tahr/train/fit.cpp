@@ -15,31 +15,8 @@
 namespace tahr {
 namespace {
 
-/// Multiplies the batch's weights by those of its classes. Targets are labels, or one-hot along their last axis.
-Batch weigh_classes(Batch batch, const std::map<int64_t, double>& class_weight) {
-  if (batch.y.size() != 1) {
-    fail("class_weight needs exactly one array of targets, and y has {}. Use sample_weight.", batch.y.size());
-  }
-  const Array& y = batch.y.front();
-  const int64_t classes = y.rank() > 1 ? y.shape().back() : 1;
-  const Array weights = Array::empty(y.rank() > 1 ? y.shape().sub(0, -1) : y.shape());
-  const std::vector<float> targets = y.to_vector();
-  const std::vector<float> given = batch.sample_weight.empty() ? std::vector{1.0F} : batch.sample_weight[0].to_vector();
-  if (classes == 0 || given.empty() || weights.size() % std::ssize(given) != 0) {
-    fail("class_weight can't be combined with targets of shape {} and this sample_weight.", y.shape());
-  }
-  for (int64_t i = 0; i < weights.size(); ++i) {
-    const float* row = &targets[i * classes];
-    const auto found = class_weight.find(classes > 1 ? std::max_element(row, row + classes) - row : std::llround(*row));
-    const double weight = found == class_weight.end() ? 1 : found->second;
-    weights.data<float>()[i] = static_cast<float>(weight) * given[i / (weights.size() / std::ssize(given))];
-  }
-  batch.sample_weight = weights;
-  return batch;
-}
-
 BatchOf<TensorType> batch_types(const Load& load) {
-  BatchOf<TensorType> types;
+  BatchOf<TensorType> types{.keys = load.layout.keys};
   auto next = load.feed.types.begin();
   for (size_t i = 0; i < load.layout.inputs; ++i) types.x.push_back(*next++);
   for (size_t i = 0; i < load.layout.targets; ++i) types.y.push_back(*next++);
@@ -56,10 +33,20 @@ void require_valid(const FitOptions& options) {
   require_positive(options.validation_steps, "validation_steps");
   require_positive(options.validation_batch_size, "validation_batch_size");
   require_positive(options.validation_freq, "validation_freq");
-  for (const auto& [label, weight] : options.class_weight) {
-    if (label < 0 || !std::isfinite(weight)) {
-      fail("Expected class_weight to give classes from 0 up a finite weight each, and got {} for {}.", weight, label);
+}
+
+/// Puts the optimizers' moving averages in place. A weight that has been frozen since they met it keeps its value.
+void finalize_trained_weights(const Model& model) {
+  for (const Optimizer& optimizer : model.impl().optimizers()) {
+    if (optimizer.config()["use_ema"] != Config(true)) continue;
+    const Variables own = model.weights();
+    const Variables trained = model.trained_variables();
+    std::vector<std::pair<Variable, Array>> frozen;
+    for (const Variable& weight : optimizer.trained_variables()) {
+      if (std::ranges::count(own, weight) > std::ranges::count(trained, weight)) frozen.emplace_back(weight, weight.array());
     }
+    optimizer.finalize_variable_values();
+    for (const auto& [weight, value] : frozen) weight.assign(value);
   }
 }
 
@@ -69,8 +56,9 @@ class Training {
       : batches_(batches), options_(options), strategy_(model.impl().strategy()) {
     require_valid(options);
     require_end(batches, options.steps_per_epoch, "steps_per_epoch");
-    if (!options.class_weight.empty())
-      prepare_ = [&](Batch batch) { return weigh_classes(std::move(batch), options.class_weight); };
+    if (!options.class_weight.empty() || !options.class_weight_by_output.empty()) {
+      prepare_ = class_weights_.emplace(model, options.class_weight, options.class_weight_by_output);
+    }
     check_before_steps(model, StepKind::Train, batches, prepare_);
     take_validation_data(model);
     const int64_t first = options.initial_epoch;
@@ -94,7 +82,7 @@ class Training {
       for (const Callback& callback : run_.callbacks) callback.impl().on_train_begin(run_);
       announce();
       run_epochs();
-      for (const Optimizer& optimizer : run_.model.impl().optimizers()) optimizer.finalize_variable_values();
+      finalize_trained_weights(run_.model);
       while (ended < run_.callbacks.size()) run_.callbacks[ended++].impl().on_train_end(run_);
     } catch (...) {
       for (; ended < run_.callbacks.size(); ++ended) run_.callbacks[ended].impl().on_train_abort(run_);
@@ -169,6 +157,7 @@ class Training {
       if (!load) break;
       if (run_.batch_types.x.empty()) run_.batch_types = batch_types(*load);
       run_.batch_rows = load->feed.types.front().shape[0];
+      if (class_weights_ && !scores) class_weights_->require_known_classes(run_.model, batch_types(*load));
       for (const Callback& callback : run_.callbacks) callback.impl().on_train_batch_begin(run_, position.step);
       scores = StepScores(run_step(run_.model, *load));
       position.step += static_cast<int64_t>(load->layout.repeats);
@@ -184,8 +173,9 @@ class Training {
   /// For an epoch that was resumed after its last step.
   Scores totals_so_far() const {
     Scores scores;
-    for (const auto& [name, metric] : run_.model.impl().metrics()) {
-      if (run_.position.step > 0 && metric.result().rank() == 0) scores.entry(name) = metric.result().item();
+    if (run_.position.step == 0) return scores;
+    for (const auto& [name, value] : run_.model.impl().metrics_result()) {
+      if (value.rank() == 0) scores.entry(name) = value.item();
     }
     return scores;
   }
@@ -205,6 +195,7 @@ class Training {
   const FitOptions& options_;
   const Strategy strategy_;
   const Strategy::Scope scope_{strategy_};
+  std::optional<ClassWeights> class_weights_;
   std::function<Batch(Batch)> prepare_;
   std::shared_ptr<const BatchSource> validation_;
   Run run_;
@@ -214,29 +205,22 @@ class Training {
 }  // namespace
 
 History fit(const Model& model, const Data& x, const Data& y, const FitOptions& options) {
-  Batch data{x, y, options.sample_weight};
-  FitOptions rest = options;
-  if (options.validation_split != 0) {
-    if (!(options.validation_split > 0 && options.validation_split < 1)) {
-      fail("Expected validation_split to be between 0 and 1, and got {}.", options.validation_split);
-    }
-    if (!options.validation_data.arrays.x.empty() || options.validation_data.batches) {
-      fail("fit got both validation_split and validation_data. Give one of them.");
-    }
-    const int64_t rows = count_rows(data);
-    const auto kept = static_cast<int64_t>(static_cast<double>(rows) * (1 - options.validation_split));
-    if (kept == 0 || kept == rows) {
-      fail("A validation_split of {} leaves no row to {} on, out of {}.", options.validation_split,
-           kept == 0 ? "train" : "validate", rows);
-    }
-    // Before the split, so that an error counts rows as the user does.
-    check_before_steps(model, StepKind::Test, ArrayBatches(data, options.batch_size));
-    rest.validation_data.arrays = slice_rows(data, kept, rows);
-    data = slice_rows(data, 0, kept);
-    warn_of_unseen_classes(model, data.y, rest.validation_data.arrays.y);
+  return fit_arrays(model, {x, y, options.sample_weight}, options);
+}
+
+History fit_arrays(const Model& model, const Batch& data, const FitOptions& options) {
+  if (options.validation_split == 0) {
+    return Training(model, ArrayBatches(data, options.batch_size, options.shuffle), options).run();
   }
-  const ArrayBatches batches(data, options.batch_size, options.shuffle);
-  return Training(model, batches, rest).run();
+  if (!options.validation_data.arrays.x.empty() || options.validation_data.batches) {
+    fail("fit got both validation_split and validation_data. Give one of them.");
+  }
+  const HeldOutSplit split = hold_out(model, data, options.validation_split);
+  // On all the data, so that an error counts rows as the user does.
+  check_before_steps(model, StepKind::Test, ArrayBatches(data, options.batch_size));
+  FitOptions rest = options;
+  rest.validation_data.arrays = split.validation;
+  return Training(model, ArrayBatches(split.training, options.batch_size, options.shuffle), rest).run();
 }
 
 History fit(const Model& model, const BatchSource& batches, const FitOptions& options) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "tahr/train/callback.h"
+#include "tahr/train/class_weights.h"
 
 namespace tahr {
 
@@ -28,12 +29,14 @@ struct FitOptions {
   int64_t epochs = 1;
   /// This, `validation_split`, `shuffle` and `sample_weight` are for arrays. A source makes its own batches.
   int64_t batch_size = 32;
-  /// The share of the rows, taken from the end before any shuffling, to validate on.
+  /// The share of the rows to validate on: the last ones, or the last of each class if they are sorted by class.
   double validation_split = 0;
   ValidationData validation_data;
   bool shuffle = true;
   /// The weight of each class in the loss; 1 for a class that isn't listed.
-  std::map<int64_t, double> class_weight;
+  ClassWeight class_weight;
+  /// The same for some of several outputs, by their names.
+  std::map<std::string, ClassWeight> class_weight_by_output;
   Data sample_weight;
   int64_t initial_epoch = 0;
   /// An epoch is one pass over the data without this. With it, each epoch goes on where the last one stopped.
@@ -64,11 +67,13 @@ struct PredictOptions {
 
 /// `Model`'s methods of the same names call these.
 History fit(const Model& model, const Data& x, const Data& y, const FitOptions& options = {});
+/// For arrays that have keys. It takes the sample weights from `data`.
+History fit_arrays(const Model& model, const Batch& data, const FitOptions& options = {});
 History fit(const Model& model, const BatchSource& batches, const FitOptions& options = {});
 Scores evaluate(const Model& model, const BatchSource& batches, const EvaluateOptions& options = {});
 Arrays predict(const Model& model, const BatchSource& batches, const PredictOptions& options = {});
 Scores train_on_batch(const Model& model, const Batch& batch);
 Scores test_on_batch(const Model& model, const Batch& batch);
-Arrays predict_on_batch(const Model& model, const Data& x);
+Arrays predict_on_batch(const Model& model, const Data& x, const BatchKeys& keys = {});
 
 }  // namespace tahr

@@ -109,6 +109,7 @@ class GanModel : public ModelImpl {
   }
 
   Logs train_step(const TensorBatch& batch) override {
+    require_plain_compile();
     const Tensor real = real_samples(batch);
     Tensor fake;
     Tensors generator_losses;
@@ -126,6 +127,7 @@ class GanModel : public ModelImpl {
   }
 
   Logs test_step(const TensorBatch& batch) override {
+    require_plain_compile();
     const Tensor real = real_samples(batch);
     const Tensor fake = generate(real.size(0), batch.y, false);
     const Tensors generator_losses = generator.losses();
@@ -167,6 +169,14 @@ class GanModel : public ModelImpl {
     }
     if (scores != 1)
       fail("Expected the discriminator '{}' to have 1 output, and it has {}.", discriminator.name(), scores);
+  }
+
+  void require_plain_compile() {
+    const CompileOptions& options = Model(handle()).compile_options();
+    const bool has_optimizer = options.optimizer.defined() && options.optimizer.config() != CompileOptions().optimizer.config();
+    if (has_optimizer || !options.loss.empty() || !options.loss_weights.empty() || !options.metrics.empty() || !options.weighted_metrics.empty()) {
+      fail("The Gan '{}' was compiled with an optimizer, a loss or metrics, which it doesn't use. Give the Gan itself generator_optimizer, discriminator_optimizer and loss.", name());
+    }
   }
 
   Tensor real_samples(const TensorBatch& batch) const {

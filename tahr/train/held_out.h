@@ -4,8 +4,13 @@
 
 namespace tahr {
 
-/// Warns if the rows that `validation_split` took have classes that the training rows lack. It looks at the outputs
-/// that have a classification loss and one class to a row.
-void warn_of_unseen_classes(const Model& model, const Data& trained_on, const Data& held_out);
+struct HeldOutSplit {
+  Batch training;
+  Batch validation;
+};
+
+/// Holds out a share of the rows: the last ones. If the data is sorted by class, those would hide classes from training
+/// or from validation, so it takes the last rows of each class.
+HeldOutSplit hold_out(const Model& model, const Batch& data, double share);
 
 }  // namespace tahr

@@ -29,9 +29,12 @@ std::vector<TensorType> types_of(const Batch& batch) {
   return types;
 }
 
-Batch for_kind(StepKind kind, Batch batch) { return kind == StepKind::Predict ? Batch{batch.x} : std::move(batch); }
+Batch for_kind(StepKind kind, Batch batch) {
+  if (kind != StepKind::Predict) return batch;
+  return {.x = batch.x, .keys = {.nesting = batch.keys.nesting}};
+}
 
-void require_same_data_on_all_ranks(const Model& model, const BatchSource& source) {
+void require_same_data_on_all_ranks(const BatchSource& source) {
   constexpr size_t kMostHashedBytes = 1 << 20;
   const std::optional<int64_t> batches = source.batch_count();
   std::string size = batches ? sprint("batches: {}", *batches) : "a stream of batches";
@@ -44,9 +47,9 @@ void require_same_data_on_all_ranks(const Model& model, const BatchSource& sourc
     }
   }
   const std::vector<int64_t> digests = job::meet(sprint("starting on its data ({})", size), digest);
-  if (std::ranges::count(digests, digest) < job::size() && model.impl().first_mention("data of the ranks")) {
-    warn(
-        "The data differs between ranks, so some rows may count twice and others never. Give every rank all the "
+  if (std::ranges::count(digests, digest) < job::size()) {
+    fail(
+        "The data differs between ranks, so some rows would count twice and others never. Give every rank all the "
         "data, in one order: seed whatever shuffles or makes it.");
   }
 }
@@ -108,7 +111,9 @@ struct Loader::Shared {
 
   /// Reading stops at the first batch of another shape, so only the last can differ.
   bool is_uniform() const {
-    return pending.size() < 2 || types_of(pending.front().batch) == types_of(pending.back().batch);
+    if (pending.size() < 2) return true;
+    const Batch& first = pending.front().batch;
+    return types_of(first) == types_of(pending.back().batch) && first.keys == pending.back().batch.keys;
   }
 
   Cursor& cursor;
@@ -141,7 +146,7 @@ std::optional<Load> Loader::next() {
 
 void check_before_steps(const Model& model, StepKind kind, const BatchSource& source,
                         const std::function<Batch(Batch)>& prepare) {
-  if (job::size() > 1) require_same_data_on_all_ranks(model, source);
+  if (job::size() > 1) require_same_data_on_all_ranks(source);
   if (!source.whole()) return;
   const Batch first = for_kind(kind, Cursor(source, {}, prepare).next(false).value());
   const TracedStep traced(model.impl().step(StepLayout::of(kind, first)).function(), types_of(first));
@@ -152,8 +157,7 @@ void check_before_steps(const Model& model, StepKind kind, const BatchSource& so
 }
 
 TracedStep trace_train_step(const Model& model, const BatchOf<TensorType>& types) {
-  const StepLayout layout{StepKind::Train, types.x.size(), types.y.size(), types.sample_weight.size()};
-  return {model.impl().step(layout).function(), types.flatten()};
+  return {model.impl().step(StepLayout::of(StepKind::Train, types)).function(), types.flatten()};
 }
 
 Named<BufferPtr> run_step(const Model& model, const StepLayout& layout, const Feed& feed) {
