@@ -4,6 +4,9 @@
 
 The copies are private. They get other names, so that they can be in one process with another build of themselves, such
 as the oneDNN, the OpenMP runtime or the libstdc++ that JAX or PyTorch has loaded.
+
+The HDF5 library can fetch files from S3, and links curl for that. tahr opens no network connection, so the copy is cut
+loose from curl, which with all that it needs would add 18 MB.
 """
 
 import pathlib
@@ -14,6 +17,7 @@ import sys
 from collections.abc import Iterator
 
 SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|util|gcc_s)\.so")
+LEFT_OUT, LEFT_OUT_SYMBOLS = "libcurl.so", b"curl_"
 SHT_DYNAMIC, SHT_DYNSYM = 6, 11
 STB_WEAK, STB_GNU_UNIQUE = 2, 10
 DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH = 1, 14, 15, 29
@@ -22,7 +26,15 @@ DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH = 1, 14, 15, 29
 def needed_libraries(module: pathlib.Path) -> dict[str, pathlib.Path]:
     listing = subprocess.run(["ldd", module], capture_output=True, text=True, check=True).stdout
     found = re.findall(r"^\s*(\S+) => (.+?)(?: \(0x\w+\))?$", listing, re.MULTILINE)
-    return {name: pathlib.Path(path) for name, path in found if name.startswith("lib") and not SYSTEM.match(name)}
+    paths = {name: pathlib.Path(path) for name, path in found if name.startswith("lib") and not SYSTEM.match(name)}
+    libraries: dict[str, pathlib.Path] = {}
+    pending = [module]
+    while pending:
+        for name in direct_needs(bytearray(pending.pop().read_bytes())):
+            if name in paths and name not in libraries and not name.startswith(LEFT_OUT):
+                libraries[name] = paths[name]
+                pending.append(paths[name])
+    return libraries
 
 
 def private_name(name: str) -> str:
@@ -39,18 +51,33 @@ def entries(elf: bytearray, section_type: int) -> Iterator[tuple[int, int]]:
             yield from ((entry, headers[link][1]) for entry in range(offset, offset + length, step))
 
 
+def text_at(elf: bytearray, start: int) -> str:
+    return elf[start : elf.index(0, start)].decode()
+
+
+def direct_needs(elf: bytearray) -> Iterator[str]:
+    for entry, strings in entries(elf, SHT_DYNAMIC):
+        tag, offset = struct.unpack_from("<qQ", elf, entry)
+        if tag == DT_NEEDED:
+            yield text_at(elf, strings + offset)
+
+
 def make_private(elf: bytearray, names: set[str]) -> None:
     for entry, strings in entries(elf, SHT_DYNAMIC):
         tag, offset = struct.unpack_from("<qQ", elf, entry)
         if tag in (DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH):
             start = strings + offset
-            old = elf[start : elf.index(0, start)].decode()
+            old = text_at(elf, start)
             new = "$ORIGIN" if tag in (DT_RPATH, DT_RUNPATH) else private_name(old) if old in names else old
+            if old.startswith(LEFT_OUT):
+                new = "libc.so.6"  # An entry must name some library.
             assert len(new) <= len(old)
             elf[start : start + len(new) + 1] = new.encode() + b"\0"
     # The loader shares "unique" symbols across a whole process, which would entangle two copies of libstdc++.
-    for entry, _ in entries(elf, SHT_DYNSYM):
-        if elf[entry + 4] >> 4 == STB_GNU_UNIQUE:
+    # A weak symbol may be missing.
+    for entry, strings in entries(elf, SHT_DYNSYM):
+        is_left_out = elf.startswith(LEFT_OUT_SYMBOLS, strings + struct.unpack_from("<I", elf, entry)[0])
+        if is_left_out or elf[entry + 4] >> 4 == STB_GNU_UNIQUE:
             elf[entry + 4] = STB_WEAK << 4 | elf[entry + 4] & 0xF
 
 

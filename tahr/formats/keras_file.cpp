@@ -5,6 +5,7 @@
 #include "tahr/core/atomic_file.h"
 #include "tahr/core/job.h"
 #include "tahr/formats/legacy/legacy.h"
+#include "tahr/formats/weight_shards.h"
 
 namespace tahr {
 namespace {
@@ -14,6 +15,7 @@ namespace fs = std::filesystem;
 constexpr const char* kMetadata = "metadata.json";
 constexpr const char* kConfig = "config.json";
 constexpr const char* kWeights = "model.weights.h5";
+constexpr const char* kShardIndex = "model.weights.json";
 constexpr const char* kExtraState = "tahr/state.json";
 constexpr const char* kExtraArrays = "tahr/arrays.h5";
 constexpr int kExtrasVersion = 1;
@@ -63,18 +65,22 @@ Hdf5Contents with_slashes(const Hdf5Contents& contents) {
     std::string path = stored;
     std::ranges::replace(path, '\\', '/');
     result[path] = object;
+    // The groups that such a name implies.
+    for (size_t slash = 0; path != stored && (slash = path.find('/', slash + 1)) != std::string::npos;)
+      result.try_emplace(path.substr(0, slash));
   }
   return result;
 }
 
-void read_parts(KerasFile& file, const Config& metadata, const FileBytes& config, const FileBytes& weights) {
+void read_parts(KerasFile& file, const Config& metadata, const FileBytes& config, const Hdf5Contents& weights) {
+  file.metadata = metadata;
   file.model = parse_config(config);
   file.metadata = metadata;
   file.compile = file.model[file.model.contains(legacy::kOwnCompile) ? legacy::kOwnCompile : "compile_config"];
   const Config& version = metadata["keras_version"];
   file.origin = version.is_string() ? FileOrigin::of(version.as_string()) : FileOrigin::guess(file.model);
   file.origin.is_tahr = metadata["written_by"] == "tahr";
-  file.weights = with_slashes(read_hdf5(weights));
+  file.weights = with_slashes(weights);
 }
 
 void read_archive(KerasFile& file, const FileBytes& bytes) {
@@ -84,7 +90,7 @@ void read_archive(KerasFile& file, const FileBytes& bytes) {
   }
   const Config metadata =
       archive.contains(kMetadata) ? parse_config(archive.read(kMetadata, kMostConfigBytes)) : Config();
-  read_parts(file, metadata, archive.read(kConfig, kMostConfigBytes), read_arrays(archive, kWeights));
+  read_parts(file, metadata, archive.read(kConfig, kMostConfigBytes), read_hdf5(read_arrays(archive, kWeights)));
 }
 
 void read_folder(KerasFile& file) {
@@ -97,11 +103,12 @@ void read_folder(KerasFile& file) {
     FileBytes(file.path, {})
         .refuse("it is a TensorFlow SavedModel. Open it with tf_keras, and save it with model.save('name.keras')");
   }
-  if (!has(kConfig) || !has(kWeights)) {
+  if (!has(kConfig) || (!has(kWeights) && !has(kShardIndex))) {
     FileBytes(file.path, {})
         .refuse("it is a folder with no {} and {}; give the path of a model file", kConfig, kWeights);
   }
-  read_parts(file, has(kMetadata) ? parse_config(open(kMetadata)) : Config(), open(kConfig), open(kWeights));
+  read_parts(file, has(kMetadata) ? parse_config(open(kMetadata)) : Config(), open(kConfig),
+ has(kWeights) ? read_hdf5(open(kWeights)) : read_weight_shards(open(kShardIndex)));
 }
 
 void read_h5(KerasFile& file, const FileBytes& bytes) {
@@ -138,6 +145,8 @@ KerasFile KerasFile::open(const std::string& path) {
     read_archive(file, bytes);
   } else if (is_hdf5(bytes)) {
     read_h5(file, bytes);
+  } else if (is_shard_index(bytes)) {
+    file.weights = read_weight_shards(bytes);
   } else {
     refuse_other_format(bytes);
   }

@@ -22,11 +22,13 @@ struct FileExtras {
 
 /// What a .keras, .h5 or weights file holds, as it was written.
 struct KerasFile {
-  /// Tells the format from the content. A .keras file may also be unpacked into a folder.
+  /// Tells the format from the content. A .keras file may also be unpacked into a folder, and weights may be in shards.
   static KerasFile open(const std::string& path);
 
   std::string path;
   FileOrigin origin;
+  /// A .keras file's metadata.json.
+  Config metadata;
   /// Null in a file of weights alone.
   Config model;
   Config compile;
@@ -52,10 +54,12 @@ struct KerasFile {
   }
 };
 
+/// What a .keras file holds beside its model: further keys of its metadata, and further members by name.
 struct ArchiveRest {
   Config metadata = Config::dict();
   std::map<std::string, std::string> members;
 };
+
 /// Each replaces the file whole or not at all.
 void write_keras_archive(const std::string& path, const Config& model, const Hdf5Contents& weights,
                          const FileExtras* extras, const ArchiveRest& rest = {});

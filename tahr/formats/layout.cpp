@@ -48,13 +48,13 @@ std::string Layout::class_of(const Layer& layer) const {
   return noted == classes_.end() ? class_to_store(layer) : noted->second;
 }
 
-Layers Layout::flatten(const Layer& root, bool repeat) const {
+Layers Layout::flatten(const Layer& root) const {
   Layers found;
   std::unordered_set<const LayerImpl*> seen;
   for (Layers pending{root}; !pending.empty();) {
     const Layer layer = pending.back();
     pending.pop_back();
-    if (!repeat && !seen.insert(&layer.impl()).second) continue;
+    if (!seen.insert(&layer.impl()).second) continue;
     found.push_back(layer);
     const Layers inner = layers(layer);
     pending.insert(pending.end(), inner.rbegin(), inner.rend());

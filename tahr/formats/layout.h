@@ -24,12 +24,15 @@ class Layout {
   void note_layers(const Layer& model, Layers layers) { layers_[&model.impl()] = std::move(layers); }
   void note_class(const Layer& layer, const std::string& class_name) { classes_[&layer.impl()] = class_name; }
 
+  /// Whether `model` was made from the file.
+  bool is_noted(const Layer& model) const { return layers_.contains(&model.impl()); }
+
   /// The layers directly inside, without op layers.
   Layers layers(const Layer& parent) const;
   std::string class_of(const Layer& layer) const;
 
-  /// `root` and the layers in it at every depth, each once, or with `repeat` once for each model that holds it.
-  Layers flatten(const Layer& root, bool repeat = false) const;
+  /// `root` and the layers in it at every depth, each once.
+  Layers flatten(const Layer& root) const;
 
   /// Those of `variables` that are weights of `root`, in this order.
   Variables in_order(const Layer& root, const Variables& variables) const;

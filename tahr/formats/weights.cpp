@@ -1,10 +1,13 @@
 #include "tahr/formats/weights.h"
 
-#include <set>
 #include <unordered_set>
 
 #include "tahr/core/log.h"
+#include "tahr/formats/layer_pairing.h"
 #include "tahr/formats/legacy/legacy.h"
+#include "tahr/formats/weight_lists.h"
+#include "tahr/formats/weight_tree.h"
+#include "tahr/nn/layers/registry.h"
 #include "tahr/nn/model_impl.h"
 
 namespace tahr {
@@ -35,246 +38,284 @@ void write_names(Hdf5Object& group, const std::string& name, const Names& names)
   }
 }
 
-StoredArray stored(const Variable& variable) {
-  return {variable.shape(), [variable] { return variable.array(); }};
-}
+StoredArray stored(const Variable& variable) { return {variable.shape(), VariableReader{variable}}; }
 
-std::string numbered(const std::string& stem, size_t number) {
-  return number == 0 ? stem : sprint("{}_{}", stem, number);
-}
-
-/// Visits each layer once, with the path of its group in the tree. With `stored`, it follows that file's spellings.
-class TreeWalk {
- public:
-  using Visit = std::function<void(const Layer&, const std::string& path)>;
-
-  TreeWalk(const Layout& layout, const Hdf5Contents* stored, Visit visit)
-      : layout_(layout), stored_(stored), visit_(std::move(visit)) {}
-
-  void walk(const Layer& layer, const std::string& path) {
-    if (!seen_.insert(&layer.impl()).second) return;
-    visit_(layer, path);
-    if (is_described(layer)) return walk_list(layout_.layers(layer), spelled(path, "layers"));
-    for (const auto& [attribute, inner] : layer.impl().sublayers()) walk(inner, spelled(path, attribute));
+void add_named_arrays(Hdf5Contents& contents, const std::string& group, const Named<Variable>& variables) {
+  Names names;
+  for (auto [name, variable] : variables) {
+    if (contents.contains(child_path(group, name))) name += sprint(":{}", names.size());
+    contents[child_path(group, name)].array = stored(variable);
+    names.push_back(name);
   }
+  write_names(contents[group], "weight_names", names);
+}
+
+/// Works out which array goes to which weight, and changes nothing until `assign`.
+class WeightPlan {
+ public:
+  WeightPlan(const Model& model, const KerasFile& file, const Layout& layout, const LoadWeightsOptions& options)
+      : file_(file), layout_(layout), options_(options) {
+    file.layer_list ? match_lists(model) : match_tree(model);
+    if (steps_.empty() && stores_.empty() && (options.by_name || !model.weights().empty())) {
+      fail("No layer of '{}' has {} of a layer in the file, so nothing would be loaded.", model.name(),
+           options.by_name ? "the name and the shapes" : "the shapes");
+    }
+    if (unused_.empty() || options.by_name) return;
+    const std::string message = sprint("It holds the weights of {} that the model doesn't have, such as {}.",
+                                       count_of(unused_.size(), "layer"), unused_[0]);
+    if (!options.skip_mismatch) fail("{} To load the others alone, call load_weights with skip_mismatch.", message);
+    skipped_.push_back(sprint("Not all of '{}' is loaded. {}", file.path, message));
+  }
+
+  /// Throws if the file has two values for a weight that the model shares.
+  std::vector<std::pair<Variable, Array>> read_values() const {
+    std::vector<std::pair<Variable, Array>> values;
+    std::unordered_map<const void*, size_t> places;
+    for (const auto& [weight, array] : steps_) {
+      const auto [place, is_new] = places.emplace(weight.identity(), values.size());
+      if (is_new) {
+        values.emplace_back(weight, array.read());
+      } else if (values[place->second].second != array.read()) {
+        fail("The model shares '{}' between layers that have different weights in the file.", weight.path());
+      }
+    }
+    return values;
+  }
+
+  void assign() const {
+    const auto values = read_values();
+    hand_over_stores();
+    for (const auto& [weight, value] : values) weight.assign(value.astype(weight.dtype()));
+    for (const std::string& message : skipped_) warn(message);
+  }
+
+  StoredNames names;
 
  private:
-  bool has(const std::string& path) const {
-    if (!stored_) return false;
-    const auto next = stored_->lower_bound(path + "/");
-    return next != stored_->end() && next->first.starts_with(path + "/");
-  }
-
-  /// Keras 2 stored some layers under private attributes, and 2.13 stored a model's under this long name.
-  std::string spelled(const std::string& parent, const std::string& attribute) const {
-    const std::string other = attribute == "layers" ? "_layer_checkpoint_dependencies" : "_" + attribute;
-    return child_path(parent,
-                      !has(child_path(parent, attribute)) && has(child_path(parent, other)) ? other : attribute);
-  }
-
-  /// A list's layers are named by their class and a count. Versions differ in whether a layer that is stored elsewhere
-  /// is counted, so a reader passes over a number that the file lacks while it has later ones.
-  void walk_list(const Layers& layers, const std::string& path) {
-    std::unordered_map<std::string, size_t> counts;
-    for (const Layer& layer : layers) {
-      const std::string stem = child_path(path, snake_case(layout_.class_of(layer)));
-      size_t& count = counts[stem];
-      if (seen_.contains(&layer.impl())) {
-        count += stored_ ? 0 : 1;
-        continue;
+  /// A layer's own code may throw midway, and then the weights that it got so far are put back.
+  void hand_over_stores() const {
+    std::vector<std::pair<Variable, Array>> before;
+    try {
+      for (const auto& [layer, arrays] : stores_) {
+        Named<Array> store;
+        for (const auto& [key, array] : arrays) store.emplace_back(key, array.read().copy());
+        for (const Variable& weight : layer.impl().own_weights()) before.emplace_back(weight, weight.array());
+        layer.impl().load_own_variables(store);
       }
-      for (size_t gap = 0; stored_ && gap <= kLongestGap; ++gap) {
-        if (!has(numbered(stem, count + gap))) continue;
-        count += gap;
-        break;
-      }
-      walk(layer, numbered(stem, count++));
+    } catch (...) {
+      for (const auto& [weight, value] : before) weight.assign(value);
+      throw;
     }
   }
 
-  static constexpr size_t kLongestGap = 256;
-
-  const Layout& layout_;
-  const Hdf5Contents* stored_;
-  Visit visit_;
-  std::unordered_set<const LayerImpl*> seen_;
-};
-
-struct Owned {
-  Layer owner;
-  Variable weight;
-};
-
-/// An .h5 file lists a layer's weights at every depth, with the trained ones first. Which those were isn't always
-/// stored, so there are several orders that it may have.
-enum class Order : uint8_t { TrainedFirst, LayerByLayer, TrainableKindFirst };
-
-std::vector<Owned> listed_weights(const Layer& root, const Layout& layout, Order order, bool repeat) {
-  std::vector<Owned> all;
-  for (const Layer& layer : layout.flatten(root, repeat)) {
-    for (const Variable& weight : layer.impl().own_weights()) all.push_back({layer, weight});
-  }
-  std::ranges::stable_partition(all, [&](const Owned& owned) {
-    return order != Order::LayerByLayer && owned.weight.trainable() &&
-           (order == Order::TrainableKindFirst || owned.owner.trainable());
-  });
-  return all;
-}
-
-/// How well stored arrays suit weights: by their shapes above all, then by their names.
-int64_t suitability(const std::vector<Owned>& weights, const Named<StoredArray>& arrays) {
-  if (weights.size() != arrays.size()) return -1;
-  int64_t score = 0;
-  for (size_t i = 0; i < weights.size(); ++i) {
-    const auto& [name, array] = arrays.data()[i];
-    const std::string path = "/" + name;
-    if (array.shape == weights[i].weight.shape()) score += 2 * std::ssize(weights);
-    if (path.find("/" + weights[i].owner.name() + "/") != std::string::npos) ++score;
-    if (path.find("/" + weights[i].weight.name()) != std::string::npos) ++score;
-  }
-  return score;
-}
-
-class Reader {
- public:
-  Reader(const KerasFile& file, const Layout& layout, const LoadWeightsOptions& options)
-      : file_(file), layout_(layout), options_(options) {}
-
-  StoredNames read(const Model& model) {
-    if (options_.by_name && !file_.layer_list) fail("by_name needs an .h5 file that lists its layers by name.");
-    file_.layer_list ? read_lists(model) : read_tree(model);
-    if (!unused_.empty()) {
-      warn(sprint("'{}' holds the weights of {} that the model doesn't have, such as '/{}'.", file_.path,
-                  count_of(unused_.size(), "layer"), *unused_.begin()));
-    }
-    for (const auto& [weight, array] : plan_) arrays_.push_back(array.read());
-    for (size_t i = 0; i < plan_.size(); ++i) plan_[i].first.assign(arrays_[i].astype(plan_[i].first.dtype()));
-    return names_;
-  }
-
-  bool fits_exactly(const Model& model) {
-    file_.layer_list ? read_lists(model) : read_tree(model);
-    std::unordered_map<const void*, StoredArray> firsts;
-    return unused_.empty() && std::ranges::all_of(plan_, [&](const auto& planned) {
-             const auto [first, is_new] = firsts.emplace(planned.first.identity(), planned.second);
-             return is_new || first->second.read() == planned.second.read();
-           });
-  }
-
- private:
-  void mismatch(const std::string& message) const {
+  bool mismatch(const std::string& message) {
     if (!options_.skip_mismatch) fail("{}", message);
-    warn(sprint("{} It is left as it was.", message));
+    skipped_.push_back(sprint("{} It is left as it was.", message));
+    return false;
   }
 
-  void match(const Layer& layer, std::vector<StoredArray> arrays) {
+  bool mismatch_of_count(const Layer& layer, size_t wanted, size_t found) {
+    return mismatch(sprint("The layer '{}' ({}) has {}, and the file has {} for it.{}", layer.name(),
+                           layer.class_name(), count_of(wanted, "weight"), found,
+                           layer.built() ? "" : " It has not been built: call it once, or give it an Input."));
+  }
+
+  /// `paths` are those of arrays for the layer's own weights, in their order. Returns whether they fit.
+  bool match(const Layer& layer, const Names& paths) {
     const Variables weights = layer.impl().own_weights();
-    if (arrays.size() != weights.size()) return mismatch(count_message(layer, weights.size(), arrays.size()));
+    if (paths.size() != weights.size()) return mismatch_of_count(layer, weights.size(), paths.size());
     std::vector<Shape> shapes;
-    for (const Variable& weight : weights) shapes.push_back(weight.shape());
+    std::vector<StoredArray> arrays;
+    for (size_t i = 0; i < weights.size(); ++i) {
+      shapes.push_back(weights[i].shape());
+      arrays.push_back(file_.weights.at(paths[i]).array);
+    }
     legacy::upgrade_weights(layer.class_name(), shapes, file_.origin, arrays);
     for (size_t i = 0; i < weights.size(); ++i) {
       if (arrays[i].shape == shapes[i]) continue;
       return mismatch(sprint("The weight '{}' ({}) has the shape {}, and the file has {}.", weights[i].path(),
                              layer.class_name(), shapes[i], arrays[i].shape));
     }
-    for (size_t i = 0; i < weights.size(); ++i) plan_.emplace_back(weights[i], arrays[i]);
-  }
-
-  static std::string count_message(const Layer& layer, size_t wanted, size_t found) {
-    return sprint("The layer '{}' ({}) has {}, and the file has {} for it.{}", layer.name(), layer.class_name(),
-                  count_of(wanted, "weight"), found,
-                  layer.built() ? "" : " It has not been built: call it once, or give it an Input.");
-  }
-
-  void read_tree(const Model& model) {
-    for (const auto& [path, object] : file_.weights) {
-      const std::string full = "/" + path;
-      const auto is_under = [&](const char* part) { return full.find(part) != std::string::npos; };
-      if (is_under("/vars/") && !is_under("optimizer") && !is_under("metrics") && !is_under("_tracker/")) {
-        unused_.insert(path.substr(0, path.rfind('/')));
-      }
+    for (size_t i = 0; i < weights.size(); ++i) {
+      steps_.emplace_back(weights[i], arrays[i]);
+      names.paths.emplace(weights[i].identity(), paths[i]);
+      names.emplace(weights[i].identity(), paths[i]);
     }
-    TreeWalk(layout_, &file_.weights, [&](const Layer& layer, const std::string& path) {
-      match(layer, numbered_arrays(file_.weights, child_path(path, "vars")));
-      unused_.erase(child_path(path, "vars"));
-    }).walk(model, "");
+    return true;
   }
 
-  void read_lists(const Model& model) {
+  /// The same for arrays that may have the weights' names, in any order.
+  void match(const Layer& layer, const Names& paths, const Names& weight_names) {
+    const auto places = places_by_name(layer.impl().own_weights(), weight_names);
+    Names ordered = paths;
+    for (size_t i = 0; places && places->size() == paths.size() && i < paths.size(); ++i) {
+      ordered[i] = paths[(*places)[i]];
+      if ((*places)[i] != i) names.moved = layer;
+    }
+    match(layer, ordered);
+  }
+
+  void match_tree(const Model& model) {
+    if (options_.by_name && !is_described(model))
+      fail("by_name is for a Sequential or a Functional model. A subclass's weights go by its attributes.");
+    const TreePlaces tree = find_in_tree(model, layout_, file_, options_.by_name);
+    names.moved = tree.moved;
+    std::set<std::string> used;
+    for (const auto& [layer, group, key] : tree.places) {
+      used.insert(group);
+      match_group(layer, group);
+    }
+    for (const std::string& group : groups_of_layers(file_.weights)) {
+      if (used.contains(group)) continue;
+      const auto& texts = file_.weights.at(group).texts;
+      unused_.push_back(sprint("'{}'", texts.contains("name") ? texts.at("name") : "/" + group));
+    }
+  }
+
+  void match_group(const Layer& layer, const std::string& group) {
+    const std::string prefix = group + "/";
+    Named<StoredArray> arrays;
+    for (auto at = file_.weights.lower_bound(prefix); at != file_.weights.end() && at->first.starts_with(prefix); ++at) {
+      const std::string key = at->first.substr(prefix.size());
+      if (at->second.is_dataset() && key.find('/') == std::string::npos) arrays.emplace_back(key, at->second.array);
+    }
+    const bool is_stored = file_.weights.contains(group);
+    if (layer.impl().loads_own_variables()) {
+      if (is_stored) stores_.emplace_back(layer, arrays);
+      if (!is_stored) mismatch(sprint("The file has nothing for the layer '{}' ({}).", layer.name(), layer.class_name()));
+      return;
+    }
+    Names paths;
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      paths.push_back(prefix + std::to_string(i));
+      if (file_.weights.contains(paths[i]) && file_.weights.at(paths[i]).is_dataset()) continue;
+      mismatch(sprint("The layer '{}' ({}) was stored by a save_own_variables, as {}, and has no load_own_variables.",
+                      layer.name(), layer.class_name(), join(arrays.names())));
+      return;
+    }
+    match(layer, paths, is_stored ? read_names(file_.weights, group, "weight_names") : Names());
+  }
+
+  void match_lists(const Model& model) {
     const std::string& root = *file_.layer_list;
-    std::vector<std::pair<std::string, Named<StoredArray>>> groups;
+    PairingRequest request{.trusts_any_name = options_.by_name};
+    std::vector<Named<StoredArray>> lists;
     std::set<std::string> listed;
     for (const std::string& name : read_names(file_.weights, root, "layer_names")) {
       if (!listed.insert(name).second) continue;
       Named<StoredArray> arrays = listed_arrays(file_.weights, child_path(root, name));
-      if (!arrays.empty()) groups.emplace_back(name, std::move(arrays));
+      if (arrays.empty()) continue;
+      request.stored.push_back({name});
+      lists.push_back(std::move(arrays));
     }
-    Layers layers;
     std::unordered_set<const LayerImpl*> seen;
     for (const Layer& layer : layout_.layers(model)) {
-      if (seen.insert(&layer.impl()).second && !layer.weights().empty()) layers.push_back(layer);
+      if (seen.insert(&layer.impl()).second && !layer.weights().empty()) request.layers.push_back(layer);
     }
-    if (options_.by_name) {
-      for (const auto& [name, arrays] : groups) {
-        const auto layer = std::ranges::find(layers, name, &Layer::name);
-        if (layer != layers.end()) match_list(*layer, arrays);
+    request.fits = [&](const Layer& layer, size_t place) {
+      std::vector<Shape> shapes;
+      for (const auto& [name, array] : lists[place]) shapes.push_back(array.shape);
+      return have_same_shapes(layer.weights(), shapes);
+    };
+    if (!options_.by_name) {
+      require_no_own_store(model);
+      if (lists.size() != request.layers.size()) {
+        fail("The model has {} with weights, and the file has {}. To take only those whose names match, set by_name.",
+             count_of(request.layers.size(), "layer"), lists.size());
       }
-      if (plan_.empty()) warn(sprint("No layer of '{}' got weights from '{}' by its name.", model.name(), file_.path));
-      return;
     }
-    if (groups.size() != layers.size()) {
-      fail("The model has {} with weights, and the file has {}. To take only those whose names match, set by_name.",
-           count_of(layers.size(), "layer"), groups.size());
+    const Pairing pairing = pair_layers(request);
+    const FrozenInFile frozen = frozen_in_file(model);
+    names.moved = pairing.moved;
+    for (size_t i = 0; i < request.layers.size(); ++i) {
+      const Layer& layer = request.layers[i];
+      const std::optional<size_t> place = pairing.places[i];
+      if (options_.by_name && !pairing.is_named[i]) continue;
+      if (!place) mismatch(sprint("The file has no layer named '{}'.", layer.name()));
+      if (place) match_list(layer, child_path(root, request.stored[*place].name), lists[*place], frozen);
     }
-    for (size_t i = 0; i < layers.size(); ++i) match_list(layers[i], groups[i].second);
-    std::vector<StoredArray> own;
-    if (const std::string group = child_path(root, kOwnWeights); file_.weights.contains(group)) {
-      for (const auto& [name, array] : listed_arrays(file_.weights, group)) own.push_back(array);
-    }
-    match(model, own);
+    match_own_list(model, child_path(root, kOwnWeights));
   }
 
-  void match_list(const Layer& root, const Named<StoredArray>& arrays) {
-    std::vector<Owned> best = listed_weights(root, layout_, Order::TrainedFirst, false);
-    for (const bool repeat : {false, true}) {
-      for (const Order order : {Order::TrainedFirst, Order::LayerByLayer, Order::TrainableKindFirst}) {
-        std::vector<Owned> other = listed_weights(root, layout_, order, repeat);
-        if (suitability(other, arrays) > suitability(best, arrays)) best = std::move(other);
-      }
+  static void require_no_own_store(const Layer& root) {
+    for (const Layer& layer : root.flatten()) {
+      if (!layer.impl().loads_own_variables()) continue;
+      fail("The layer '{}' has a load_own_variables, and an .h5 file holds nothing for that. Use .keras or .weights.h5.",
+           layer.name());
     }
-    if (best.size() != arrays.size()) return mismatch(count_message(root, best.size(), arrays.size()));
-    std::unordered_map<const void*, StoredArray> found;
-    for (size_t i = 0; i < best.size(); ++i) {
-      found[best[i].weight.identity()] = arrays.data()[i].second;
-      names_[best[i].weight.identity()] = arrays.data()[i].first;
+  }
+
+  FrozenInFile frozen_in_file(const Model& model) const {
+    if (layout_.is_noted(model)) return FrozenInFile::AsInModel;
+    return !file_.model.is_null() && frozen_layers(file_.model).empty() ? FrozenInFile::Nothing : FrozenInFile::Unknown;
+  }
+
+  void match_own_list(const Model& model, const std::string& group) {
+    const Names stored = file_.weights.contains(group) ? listed_arrays(file_.weights, group).names() : Names();
+    if (options_.by_name && (stored.empty() || model.impl().own_weights().empty())) return;
+    Names paths;
+    Names weight_names;
+    for (const std::string& name : stored) {
+      const std::string last = name.substr(name.rfind('/') + 1);
+      paths.push_back(child_path(group, name));
+      weight_names.push_back(last.substr(0, last.find(':')));
+    }
+    match(model, paths, weight_names);
+  }
+
+  void match_list(const Layer& root, const std::string& group, const Named<StoredArray>& arrays, FrozenInFile frozen) {
+    require_no_own_store(root);
+    const std::optional<Variables> weights = weights_for_list(root, layout_, arrays, frozen);
+    if (!weights) {
+      mismatch_of_count(root, root.weights().size(), arrays.size());
+      return;
+    }
+    // A shared layer may be listed several times.
+    std::unordered_map<const void*, Names> found;
+    const Names stored = arrays.names();
+    for (size_t i = 0; i < stored.size(); ++i) {
+      found[(*weights)[i].identity()].push_back(child_path(group, stored[i]));
+      names.emplace((*weights)[i].identity(), stored[i]);
     }
     for (const Layer& layer : layout_.flatten(root)) {
-      std::vector<StoredArray> own;
-      for (const Variable& weight : layer.impl().own_weights()) own.push_back(found[weight.identity()]);
-      match(layer, own);
+      const Variables own = layer.impl().own_weights();
+      for (size_t time = 0; !own.empty() && time < found[own[0].identity()].size(); ++time) {
+        Names paths;
+        for (const Variable& weight : own) {
+          if (const Names& all = found[weight.identity()]; time < all.size()) paths.push_back(all[time]);
+        }
+        if (!match(layer, paths)) break;
+      }
     }
   }
 
   const KerasFile& file_;
   const Layout& layout_;
-  const LoadWeightsOptions& options_;
-  std::vector<std::pair<Variable, StoredArray>> plan_;
-  Arrays arrays_;
-  std::set<std::string> unused_;
-  StoredNames names_;
+  LoadWeightsOptions options_;
+  std::vector<std::pair<Variable, StoredArray>> steps_;
+  /// For layers that load their own variables.
+  std::vector<std::pair<Layer, Named<StoredArray>>> stores_;
+  Names unused_;
+  Names skipped_;
 };
 
 }  // namespace
 
 StoredNames read_weights(const Model& model, const KerasFile& file, const Layout& layout,
                          const LoadWeightsOptions& options) {
-  return Reader(file, layout, options).read(model);
+  const WeightPlan plan(model, file, layout, options);
+  plan.assign();
+  return plan.names;
+}
+
+StoredNames match_weights(const Model& model, const KerasFile& file, const Layout& layout) {
+  return WeightPlan(model, file, layout, {}).names;
 }
 
 bool fits_exactly(const Model& model, const KerasFile& file, const Layout& layout) {
   try {
-    return Reader(file, layout, {}).fits_exactly(model);
+    WeightPlan(model, file, layout, {}).read_values();
+    return true;
   } catch (const InputError&) {
     return false;
   }
@@ -282,27 +323,40 @@ bool fits_exactly(const Model& model, const KerasFile& file, const Layout& layou
 
 Hdf5Contents weights_as_tree(const Model& model) {
   Hdf5Contents contents;
-  const Layout layout;
-  TreeWalk(layout, nullptr, [&](const Layer& layer, const std::string& path) {
-    add_numbered_arrays(contents, child_path(path, "vars"), layer.impl().own_weights());
-    contents[child_path(path, "vars")].texts["name"] = layer.name();
-  }).walk(model, "");
+  for (const auto& [layer, group, key] : place_in_tree(model).places) {
+    const auto [entry, is_new] = contents.try_emplace(group);
+    if (!is_new) fail("Two layers would be stored as '/{}'. Give '{}' another attribute.", group, layer.name());
+    entry->second.texts["name"] = layer.name();
+    if (!key.empty()) entry->second.texts["key"] = key;
+    const Variables weights = layer.impl().own_weights();
+    const std::optional<Named<Array>> store = layer.impl().save_own_variables();
+    if (store) {
+      for (const auto& [name, array] : *store) contents[child_path(group, name)].array = StoredArray::of(array);
+      continue;
+    }
+    add_numbered_arrays(contents, group, weights);
+    // Another version of the user's class may make its weights in another order.
+    if (weights.size() < 2 || is_built_in_layer(layer.class_name())) continue;
+    for (const Variable& weight : weights) entry->second.lists["weight_names"].push_back(weight.name());
+  }
   return contents;
 }
 
 Hdf5Contents weights_as_lists(const Model& model) {
+  for (const Layer& layer : model.flatten()) {
+    if (!layer.impl().loads_own_variables() && !layer.impl().save_own_variables()) continue;
+    fail("The layer '{}' has a save_own_variables or a load_own_variables, which .h5 files have no place for. End the "
+         "name in .keras.", layer.name());
+  }
   const std::string root = "model_weights";
   Hdf5Contents contents;
-  const Layout layout;
   Names names;
-  for (const Layer& layer : layout.layers(model)) {
-    if (contents.contains(child_path(root, layer.name()))) continue;
-    // Keras shares no layer when it opens an .h5 file, and lists no weight of a frozen model as trained.
-    const Order order =
-        layer.trainable() || layer.class_name() == "Sequential" ? Order::TrainedFirst : Order::LayerByLayer;
-    Variables weights;
-    for (const Owned& owned : listed_weights(layer, layout, order, true)) weights.push_back(owned.weight);
-    add_listed_arrays(contents, child_path(root, layer.name()), weights);
+  std::unordered_set<const LayerImpl*> seen;
+  for (const Layer& layer : Layout().layers(model)) {
+    if (!seen.insert(&layer.impl()).second) continue;
+    if (layer.name() == kOwnWeights || contents.contains(child_path(root, layer.name())))
+      fail("An .h5 file has another use for the name '{}'. Rename that layer, or end the file's name in .keras.", layer.name());
+    add_named_arrays(contents, child_path(root, layer.name()), weights_to_list(layer));
     names.push_back(layer.name());
   }
   add_listed_arrays(contents, child_path(root, kOwnWeights), model.impl().own_weights());
@@ -335,14 +389,9 @@ Named<StoredArray> listed_arrays(const Hdf5Contents& contents, const std::string
 }
 
 void add_listed_arrays(Hdf5Contents& contents, const std::string& group, const Variables& variables) {
-  Names names;
-  for (const Variable& variable : variables) {
-    std::string name = variable.path();
-    if (contents.contains(child_path(group, name))) name += sprint(":{}", names.size());
-    contents[child_path(group, name)].array = stored(variable);
-    names.push_back(name);
-  }
-  write_names(contents[group], "weight_names", names);
+  Named<Variable> named;
+  for (const Variable& variable : variables) named.emplace_back(variable.path(), variable);
+  add_named_arrays(contents, group, named);
 }
 
 }  // namespace tahr

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "tahr/core/memory.h"
+#include "tahr/formats/hdf5/chunk_index.h"
 
 namespace tahr::hdf5 {
 namespace {
@@ -55,48 +56,25 @@ std::vector<Filter> read_filters(const Source& source, const std::string& path, 
   return filters;
 }
 
-/// A dataset in chunks. The views point into `file`.
-struct Chunked {
-  struct Chunk {
-    std::string_view bytes;
-    uint64_t skipped_filters;
-  };
+/// The bytes of an element that was never written. Empty for zero.
+std::string_view read_fill_value(Cursor message, size_t width) {
+  const uint64_t version = message.number(1);
+  message.skip(version < 3 ? 2 : 0);
+  if ((message.number(1) & (version < 3 ? 255 : 32)) == 0) return {};
+  const uint64_t size = message.number(4);
+  message.require(size == 0 || size == width);
+  return message.bytes(size);
+}
 
+/// A dataset whose elements must be put together: from chunks, and from the fill value where there are none. The views
+/// point into `file`.
+struct Chunked {
   FileBytes file;
   Shape shape;
   size_t width;
+  std::string_view fill_value;
   std::vector<Filter> filters;
-  Shape chunk_shape;
-  std::map<Shape, Chunk> chunks;
-
-  void find_chunks(Source& source, uint64_t address, int depth = 0) {
-    Cursor node = source.visit(address);
-    node.expect("TREE\1");
-    node.require(depth < 32);
-    const bool is_leaf = node.number(1) == 0;
-    const uint64_t entries = node.number(2);
-    node.skip(16);
-    for (uint64_t i = 0; i < entries; ++i) {
-      const uint64_t size = node.number(4);
-      const uint64_t skipped_filters = node.number(4);
-      Shape origin;
-      for (int axis = 0; axis < shape.rank(); ++axis) {
-        origin.push_back(static_cast<int64_t>(node.number(8)));
-        node.require(!is_leaf ||
-                     (origin[axis] >= 0 && origin[axis] < shape[axis] && origin[axis] % chunk_shape[axis] == 0));
-      }
-      node.skip(8);
-      const uint64_t child = node.number(8);
-      source.charge(32 + (is_leaf ? size : 0));
-      if (!is_leaf) {
-        find_chunks(source, child, depth + 1);
-        continue;
-      }
-      constexpr double kBestDeflateRatio = 1100;
-      node.require(extent(chunk_shape) <= kBestDeflateRatio * static_cast<double>(size));
-      chunks[origin] = {source.at(child).bytes(size), skipped_filters};
-    }
-  }
+  ChunkIndex index;
 
   double extent(const Shape& sizes) const {
     auto bytes = static_cast<double>(width);
@@ -104,14 +82,26 @@ struct Chunked {
     return bytes;
   }
 
+  double unwritten_bytes() const {
+    double bytes = extent(shape);
+    for (const auto& [origin, chunk] : index.chunks) {
+      Shape inside = index.chunk_shape;
+      for (int axis = 0; axis < shape.rank(); ++axis) inside[axis] = std::min(inside[axis], shape[axis] - origin[axis]);
+      bytes -= extent(inside);
+    }
+    return bytes;
+  }
+
   std::string unpack(const Chunk& chunk) const {
-    const auto full_size = static_cast<size_t>(extent(chunk_shape));
+    const auto full_size = static_cast<size_t>(extent(index.chunk_shape));
     std::string bytes(chunk.bytes);
     for (size_t i = filters.size(); i-- > 0;) {
       if (chunk.skipped_filters >> i & 1) continue;
       std::string result = bytes;
       if (filters[i] == kChecksum) {
-        result.resize(bytes.size() - std::min<size_t>(4, bytes.size()));
+        Cursor fields(file, bytes);
+        result = fields.bytes(bytes.size() - 4);
+        if (fletcher32(result) != fields.number(4)) refuse_checksum(file);
       } else if (filters[i] == kShuffle) {
         const size_t count = bytes.size() / width;
         for (size_t at = 0; at < count * width; ++at) result[at] = bytes[at % width * count + at / width];
@@ -131,22 +121,28 @@ struct Chunked {
   }
 
   Array assemble() const {
+    const Shape& chunk_shape = index.chunk_shape;
     if (extent(shape) + extent(chunk_shape) > static_cast<double>(host_memory_limit())) {
       file.refuse("one of its arrays unpacks to {}, more than this machine's memory", human_bytes(extent(shape)));
     }
     const Array all = Array::empty({static_cast<int64_t>(extent(shape))}, DType::UInt8);
+    if (unwritten_bytes() > 0) {
+      std::memset(all.bytes(), 0, all.byte_count());
+      for (size_t at = 0; !fill_value.empty() && at < all.byte_count(); at += width)
+        std::memcpy(all.bytes() + at, fill_value.data(), width);
+    }
     const std::vector<int64_t> strides = shape.strides();
     const std::vector<int64_t> chunk_strides = chunk_shape.strides();
-    for (const auto& [origin, chunk] : chunks) {
+    for (const auto& [origin, chunk] : index.chunks) {
       const std::string bytes = unpack(chunk);
       const int64_t run = std::min(chunk_shape.back(), shape.back() - origin.back());
       for (int64_t from = 0, end = chunk_shape.elements(); from < end; from += chunk_shape.back()) {
         int64_t to = 0;
         bool inside = true;
         for (int axis = 0; axis < shape.rank() && inside; ++axis) {
-          const int64_t index = origin[axis] + from / chunk_strides[axis] % chunk_shape[axis];
-          inside = index < shape[axis];
-          to += index * strides[axis];
+          const int64_t position = origin[axis] + from / chunk_strides[axis] % chunk_shape[axis];
+          inside = position < shape[axis];
+          to += position * strides[axis];
         }
         if (inside) std::memcpy(all.bytes() + to * width, bytes.data() + from * width, run * width);
       }
@@ -155,30 +151,20 @@ struct Chunked {
   }
 };
 
-std::function<Array()> read_chunked(Source& source, Cursor layout, Chunked data) {
-  layout.require(data.shape.rank() > 0 && layout.number(1) == data.shape.size() + 1);
-  const uint64_t root = layout.number(8);
-  int64_t expected = 1;
-  for (const int64_t size : data.shape) {
-    const auto step = static_cast<int64_t>(layout.number(4));
-    layout.require(step > 0);
-    data.chunk_shape.push_back(step);
-    expected *= (size + step - 1) / step;
-  }
-  data.find_chunks(source, root);
-  layout.require(std::ssize(data.chunks) == expected);
+std::function<Array()> assembler(Source& source, const std::string& path, Chunked data) {
+  source.charge_unwritten(path, data.unwritten_bytes());
   return [data = std::make_shared<Chunked>(std::move(data))] { return data->assemble(); };
 }
 
 }  // namespace
 
-Shape read_dataspace(Cursor message) {
+Dataspace read_dataspace(Cursor message) {
   const uint64_t version = message.number(1);
   const uint64_t rank = message.number(1);
   message.require((version == 1 || version == 2) && rank <= kMaxRank);
-  message.skip(1);
+  const bool has_limits = message.number(1) & 1;
   constexpr uint64_t kNullSpace = 2;
-  if (message.number(version == 1 ? 5 : 1) == kNullSpace && version == 2) return {0};
+  if (message.number(version == 1 ? 5 : 1) == kNullSpace && version == 2) return {Shape{0}, {0}};
   Shape shape;
   double elements = 1;
   for (uint64_t axis = 0; axis < rank; ++axis) {
@@ -187,18 +173,21 @@ Shape read_dataspace(Cursor message) {
     message.require(elements < 0x1p44);
     shape.push_back(static_cast<int64_t>(size));
   }
-  return shape;
+  std::vector<uint64_t> limits(shape.begin(), shape.end());
+  for (uint64_t axis = 0; has_limits && axis < rank; ++axis) limits[axis] = message.number(8);
+  return {shape, limits};
 }
 
 StoredArray read_dataset(Source& source, const std::string& path, const DatasetMessages& messages) {
   enum : uint8_t { kCompact, kContiguous, kChunked, kVirtual };
   const FileBytes& file = source.file;
   if (!messages.dataspace || !messages.datatype || !messages.layout) refuse_damaged(file);
-  const Shape shape = read_dataspace(*messages.dataspace);
+  const Dataspace space = read_dataspace(*messages.dataspace);
+  const Shape shape = space.shape;
   Cursor layout = *messages.layout;
   const uint64_t version = layout.number(1);
   const uint64_t kind = layout.number(1);
-  if (version != 3 && version != 4) source.refuse_feature(path, "an unknown data layout");
+  if (version < 3 || version > 5) source.refuse_feature(path, "an unknown data layout");
   if (kind == kVirtual) source.refuse_outside(path, "a virtual dataset, made of parts of other files");
 
   const std::optional<Element> element = read_element(*messages.datatype, messages.is_bfloat16);
@@ -208,11 +197,14 @@ StoredArray read_dataset(Source& source, const std::string& path, const DatasetM
   }
   if (shape.elements() == 0) return StoredArray::of(Array::empty(shape, element->dtype));
   const size_t width = byte_size(element->dtype);
+  Chunked parts{file, shape, width, messages.fill_value ? read_fill_value(*messages.fill_value, width) : ""};
   std::function<Array()> bytes;
   if (kind == kChunked) {
-    if (version == 4) source.refuse_feature(path, "the chunk index of HDF5 1.10");
-    const auto filters = messages.filters ? read_filters(source, path, *messages.filters) : std::vector<Filter>();
-    bytes = read_chunked(source, layout, {file, shape, width, filters});
+    if (messages.filters) parts.filters = read_filters(source, path, *messages.filters);
+    parts.index = read_chunk_index(source, layout, version, space, width);
+    bytes = assembler(source, path, std::move(parts));
+  } else if (kind == kContiguous && Cursor(layout).number(8) == kNoAddress) {
+    bytes = assembler(source, path, std::move(parts));
   } else {
     layout.require(kind == kCompact || kind == kContiguous);
     Cursor start = kind == kCompact ? layout : source.at(layout.number(8));

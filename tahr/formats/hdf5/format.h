@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "tahr/data/file_bytes.h"
+#include "tahr/formats/hdf5/checksums.h"
 
 namespace tahr::hdf5 {
 
@@ -16,10 +17,10 @@ enum MessageType : uint8_t {
   kDataspace = 1,
   kLinkInfo = 2,
   kDatatype = 3,
+  kFillValue = 5,
   kLink = 6,
   kExternalFiles = 7,
   kLayout = 8,
-  kGroupInfo = 10,
   kFilters = 11,
   kAttribute = 12,
   kContinuation = 16,
@@ -29,6 +30,10 @@ enum MessageType : uint8_t {
 
 [[noreturn]] inline void refuse_damaged(const FileBytes& file) {
   file.refuse("the HDF5 data is damaged. Download or copy the file again");
+}
+
+[[noreturn]] inline void refuse_checksum(const FileBytes& file) {
+  file.refuse("the HDF5 data is damaged: a checksum doesn't match. Download or copy the file again");
 }
 
 /// Reads little-endian fields from a part of a file, and refuses to step outside that part.
@@ -73,7 +78,7 @@ constexpr uint64_t padded_to_8(uint64_t size) { return (size + 7) / 8 * 8; }
 /// A file being read. It bounds the work, so that structures which point at themselves or overlap can't take long.
 class Source {
  public:
-  explicit Source(const FileBytes& file) : file(file), budget_(8 * file.text().size() + (1 << 20)) {}
+  explicit Source(const FileBytes& file) : file(file), budget_(8 * file.text().size() + (16 << 20)) {}
 
   const FileBytes& file;
   /// Where addresses count from.
@@ -90,6 +95,24 @@ class Source {
   Cursor visit(uint64_t address) {
     if (!visited_.insert(address).second) refuse_damaged(file);
     return at(address);
+  }
+
+  /// Such a structure that starts with `signature`, and has a checksum after `size` more bytes. Gives those bytes.
+  Cursor checked(uint64_t address, std::string_view signature, uint64_t size) {
+    Cursor block = visit(address);
+    block.expect(signature);
+    const Cursor body = block.part(size);
+    charge(size);
+    if (lookup3(at(address).bytes(signature.size() + size)) != block.number(4)) refuse_checksum(file);
+    return body;
+  }
+
+  /// Counts elements that take no room in the file, because they were never written.
+  void charge_unwritten(std::string_view path, double bytes) {
+    const double most = 100 * static_cast<double>(file.text().size()) + (256 << 20);
+    if ((unwritten_ += bytes) <= most) return;
+    file.refuse("with '/{}', it declares {} of data that was never written, and the limit is {}", path,
+                human_bytes(unwritten_), human_bytes(most));
   }
 
   void charge(uint64_t bytes) {
@@ -113,6 +136,7 @@ class Source {
 
  private:
   uint64_t budget_;
+  double unwritten_ = 0;
   std::unordered_set<uint64_t> visited_;
 };
 

@@ -37,7 +37,8 @@ bool is_hdf5(const FileBytes& file);
 /// one can crash or hang it; this reader checks each. It refuses links and data that lie in other files.
 Hdf5Contents read_hdf5(const FileBytes& file);
 
-/// Writes straight to `path`, with no file lock, and makes the groups that the paths imply. Errors name `shown_path`.
+/// Writes straight to `path` through the HDF5 library, with no file lock, and makes the groups that the paths imply.
+/// The same contents give the same bytes. Errors name `shown_path`.
 void write_hdf5(const std::string& path, const Hdf5Contents& contents, const std::string& shown_path);
 
 }  // namespace tahr

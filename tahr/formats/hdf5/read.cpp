@@ -1,15 +1,18 @@
 // The groups and attributes of an HDF5 file, after the HDF5 File Format Specification, version 3.
 
 #include <unordered_map>
+#include <utility>
 
 #include "tahr/data/zip.h"
 #include "tahr/formats/hdf5/dataset.h"
+#include "tahr/formats/hdf5/dense_storage.h"
 
 namespace tahr {
 namespace hdf5 {
 namespace {
 
-constexpr int kMaxDepth = 200;
+/// A layer takes two levels, and a list of layers one more.
+constexpr size_t kMaxDepth = 1000;
 
 /// The superblock is at the start, or after a user block of 512 bytes, 1024, 2048 and so on.
 std::optional<uint64_t> find_superblock(std::string_view bytes) {
@@ -26,8 +29,17 @@ struct Message {
 };
 
 struct Link {
-  std::string path;
+  std::string_view name;
   uint64_t address;
+};
+
+/// An object, which any number of links may lead to.
+struct Linked {
+  Hdf5Object object;
+  std::vector<Link> links;
+  /// About what a copy of `object` takes.
+  uint64_t size = 256;
+  bool is_being_listed = false;
 };
 
 class Reader {
@@ -35,7 +47,7 @@ class Reader {
   explicit Reader(const FileBytes& file) : source_(file) {}
 
   Hdf5Contents read() {
-    read_object({"", read_superblock()}, 0);
+    list("", read_superblock(), 0);
     return std::move(contents_);
   }
 
@@ -56,12 +68,14 @@ class Reader {
       source_.file.refuse("it is cut short: it should have {} bytes, and has {}. Download or copy it again", size,
                           source_.file.text().size());
     }
+    if (version >= 2) source_.checked(0, kSignature, 36);
     block.skip(version < 2 ? 16 : 0);
     return block.number(8);
   }
 
   std::vector<Message> read_header(uint64_t address) {
-    Cursor head = source_.visit(address);
+    Cursor head = source_.at(address);
+    const size_t start = head.left();
     const bool is_old = head.number(1) == 1;
     uint64_t flags = 0;
     uint64_t size = 0;
@@ -78,6 +92,7 @@ class Reader {
     const size_t unused = is_old ? 3 : flags & 4 ? 2 : 0;
     const size_t type_width = is_old ? 2 : 1;
     std::vector<Cursor> blocks{head.part(size)};
+    if (!is_old) source_.checked(address, "OHDR", start - head.left() - 4);
     std::vector<Message> messages;
     for (size_t i = 0; i < blocks.size(); ++i) {
       Cursor block = blocks[i];
@@ -89,9 +104,9 @@ class Reader {
         block.skip(unused);
         Cursor body = block.part(length);
         if (type == kContinuation) {
-          Cursor next = source_.visit(body.number(8));
-          if (!is_old) next.expect("OCHK");
-          blocks.push_back(next.part(body.number(8) - (is_old ? 0 : 8)));
+          const uint64_t next = body.number(8);
+          const uint64_t bytes = body.number(8);
+          blocks.push_back(is_old ? source_.visit(next).part(bytes) : source_.checked(next, "OCHK", bytes - 8));
         } else if (type != 0) {
           messages.push_back({type, is_shared, body});
         }
@@ -100,46 +115,55 @@ class Reader {
     return messages;
   }
 
-  void read_object(const Link& self, int depth) {
+  /// Enters an object under `path`, with all that is in it.
+  void list(const std::string& path, uint64_t address, size_t depth) {
     if (depth > kMaxDepth) source_.file.refuse("its groups are nested more than {} deep", kMaxDepth);
-    const auto [entry, is_new] = contents_.try_emplace(self.path);
-    if (!is_new) refuse_damaged(source_.file);
-    Hdf5Object& object = entry->second;
+    const auto [known, is_new] = objects_.try_emplace(address);
+    Linked& linked = known->second;
+    if (is_new) read_object(path, address, linked);
+    source_.charge(linked.size + path.size());
+    if (!contents_.emplace(path, linked.object).second) refuse_damaged(source_.file);
+    // A group may hold a link to itself, or to one that it is in.
+    if (std::exchange(linked.is_being_listed, true)) return;
+    for (const Link& link : linked.links) list(inner_path(path, link.name), link.address, depth + 1);
+    linked.is_being_listed = false;
+  }
+
+  void read_object(const std::string& path, uint64_t address, Linked& linked) {
     DatasetMessages dataset;
-    std::vector<Link> links;
-    for (auto& [type, is_shared, body] : read_header(self.address)) {
-      if (is_shared) source_.refuse_feature(self.path, "a shared header message");
+    for (auto& [type, is_shared, body] : read_header(address)) {
+      if (is_shared) source_.refuse_feature(path, "a shared header message");
       switch (type) {
         case kDataspace: dataset.dataspace = body; break;
         case kDatatype: dataset.datatype = body; break;
+        case kFillValue: dataset.fill_value = body; break;
         case kLayout: dataset.layout = body; break;
         case kFilters: dataset.filters = body; break;
-        case kAttribute: read_attribute(body, object); break;
-        case kLink: links.push_back(read_link(body, self.path)); break;
-        case kExternalFiles: source_.refuse_outside(self.path, "stored in another file");
+        case kAttribute: read_attribute(body, linked); break;
+        case kLink: linked.links.push_back(read_link(body, path)); break;
+        case kExternalFiles: source_.refuse_outside(path, "stored in another file");
         case kLinkInfo:
+          for (const Cursor& link : dense_links(source_, body)) linked.links.push_back(read_link(link, path));
+          break;
         case kAttributeInfo:
-          body.skip(1);
-          body.skip(body.number(1) & 1 ? (type == kLinkInfo ? 8 : 2) : 0);
-          if (body.number(8) != kNoAddress) source_.refuse_feature(self.path, "the dense storage of HDF5 1.8");
+          for (const Cursor& attribute : dense_attributes(source_, body)) read_attribute(attribute, linked);
           break;
         case kSymbolTable: {
           const uint64_t tree = body.number(8);
-          read_group_node(tree, read_local_heap(body.number(8)), self.path, links, 0);
+          read_group_node(tree, read_local_heap(body.number(8)), path, linked.links, 0);
           break;
         }
         default: break;
       }
     }
-    if (dataset.layout) {
-      dataset.is_bfloat16 = object.texts.contains("dtype") && object.texts["dtype"] == "bfloat16";
-      object.array = read_dataset(source_, self.path, dataset);
-    }
-    for (const Link& link : links) read_object(link, depth + 1);
+    if (!dataset.layout) return;
+    const auto dtype = linked.object.texts.find("dtype");
+    dataset.is_bfloat16 = dtype != linked.object.texts.end() && dtype->second == "bfloat16";
+    linked.object.array = read_dataset(source_, path, dataset);
   }
 
-  std::string child_path(const std::string& parent, std::string_view name) {
-    return source_.copy(parent.empty() ? std::string(name) : sprint("{}/{}", parent, name));
+  static std::string inner_path(const std::string& parent, std::string_view name) {
+    return parent.empty() ? std::string(name) : sprint("{}/{}", parent, name);
   }
 
   Link read_link(Cursor body, const std::string& parent) {
@@ -147,9 +171,10 @@ class Reader {
     const uint64_t flags = body.number(1);
     const uint64_t kind = flags & 8 ? body.number(1) : 0;
     body.skip((flags & 4 ? 8 : 0) + (flags & 16 ? 1 : 0));
-    const std::string path = child_path(parent, body.bytes(body.number(1U << (flags & 3))));
-    if (kind != 0) source_.refuse_outside(path, kind == 1 ? "a symbolic link" : "a link to another file");
-    return {path, body.number(8)};
+    const std::string_view name = body.bytes(body.number(1U << (flags & 3)));
+    if (kind != 0)
+      source_.refuse_outside(inner_path(parent, name), kind == 1 ? "a symbolic link" : "a link to another file");
+    return {name, body.number(8)};
   }
 
   Cursor read_local_heap(uint64_t address) {
@@ -178,14 +203,15 @@ class Reader {
       }
       Cursor name = names;
       name.skip(name_offset);
-      links.push_back({child_path(parent, name.text()), child});
+      links.push_back({name.text(), child});
+      source_.charge(40 + links.back().name.size());
       constexpr uint64_t kSymbolicLink = 2;
-      if (node.number(4) == kSymbolicLink) source_.refuse_outside(links.back().path, "a symbolic link");
+      if (node.number(4) == kSymbolicLink) source_.refuse_outside(inner_path(parent, links.back().name), "a symbolic link");
       node.skip(20);
     }
   }
 
-  void read_attribute(Cursor body, Hdf5Object& object) {
+  void read_attribute(Cursor body, Linked& linked) {
     const uint64_t version = body.number(1);
     body.require(version >= 1 && version <= 3);
     if (body.number(1) != 0 && version > 1) return;  // Its type is stored elsewhere, so it isn't plain text.
@@ -196,7 +222,7 @@ class Reader {
     const auto field = [&](uint64_t size) { return body.part(version == 1 ? padded_to_8(size) : size); };
     const std::string name(field(name_size).text());
     Cursor type = field(type_size);
-    const Shape shape = read_dataspace(field(space_size));
+    const Shape shape = read_dataspace(field(space_size)).shape;
 
     enum : uint8_t { kFixedText = 3, kVariable = 9 };
     const uint64_t kind = type.number(1) & 15;
@@ -207,11 +233,13 @@ class Reader {
     std::vector<std::string> values;
     for (int64_t i = 0; i < shape.elements(); ++i) {
       values.push_back(source_.copy(is_variable_text ? read_heap_text(body) : body.part(width).text()));
+      linked.size += values.back().size() + 8;
     }
+    linked.size += name.size() + 64;
     if (shape.empty()) {
-      object.texts[name] = std::move(values[0]);
+      linked.object.texts[name] = std::move(values[0]);
     } else {
-      object.lists[name] = std::move(values);
+      linked.object.lists[name] = std::move(values);
     }
   }
 
@@ -241,6 +269,7 @@ class Reader {
 
   Source source_;
   Hdf5Contents contents_;
+  std::unordered_map<uint64_t, Linked> objects_;
   std::unordered_map<uint64_t, std::unordered_map<uint64_t, std::string_view>> heaps_;
 };
 
