@@ -157,18 +157,6 @@ struct Convert<Named<T>> {
   }
 };
 
-/// A tuple of three lists: x, y and the sample weights.
-template <class T>
-struct Convert<BatchOf<T>> {
-  using List = Convert<std::vector<T>>;
-  static BatchOf<T> from(nb::handle object) {
-    return {List::from(object[0]), List::from(object[1]), List::from(object[2])};
-  }
-  static nb::object to(const BatchOf<T>& batch) {
-    return nb::make_tuple(List::to(batch.x), List::to(batch.y), List::to(batch.sample_weight));
-  }
-};
-
 /// Like `function(*arguments)`, and safe on a thread that is still in the call when the interpreter exits.
 nb::object call_with(nb::handle function, const nb::tuple& arguments);
 
@@ -285,5 +273,24 @@ TAHR_CONVERTS(Dims);
 TAHR_CONVERTS(Array);
 TAHR_CONVERTS(Model);
 #undef TAHR_CONVERTS
+
+/// A tuple of three lists: x, y and the sample weights. A fourth item has the members of `BatchKeys`.
+template <class T>
+struct Convert<BatchOf<T>> {
+  using List = Convert<std::vector<T>>;
+  using Keys = Convert<std::vector<std::string>>;
+  static BatchOf<T> from(nb::handle object) {
+    BatchOf<T> batch{List::from(object[0]), List::from(object[1]), List::from(object[2])};
+    if (nb::len(object) < 4) return batch;
+    const nb::object keys = object[3];
+    batch.keys = {Keys::from(keys[0]), Keys::from(keys[1]), from_python<std::string>(keys[2])};
+    return batch;
+  }
+  static nb::object to(const BatchOf<T>& batch) {
+    const nb::tuple keys =
+        nb::make_tuple(Keys::to(batch.keys.y), Keys::to(batch.keys.sample_weight), to_python(batch.keys.nesting));
+    return nb::make_tuple(List::to(batch.x), List::to(batch.y), List::to(batch.sample_weight), keys);
+  }
+};
 
 }  // namespace tahr::python

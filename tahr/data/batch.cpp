@@ -85,7 +85,7 @@ BatchSource::Reader ArrayBatches::open_share(const Pass& pass, const Share& shar
         next = std::min(source.rows_, begin + source.batch_size_);
         if (order.empty()) return slice_rows(source.data_, begin, next);
         const std::span<const int64_t> rows(&order[begin], next - begin);
-        Batch batch = each_array({{}, source.data_.y, source.data_.sample_weight},
+        Batch batch = each_array({{}, source.data_.y, source.data_.sample_weight, source.data_.keys},
                                  [&](const Array& array) { return array.take_rows(rows); });
         for (const Array& x : source.data_.x)
           batch.x.push_back(share ? take_share(x, rows, share(next - begin)) : x.take_rows(rows));

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "tahr/core/array.h"
@@ -11,6 +12,17 @@
 
 namespace tahr {
 
+/// What a batch's arrays are called. Targets and weights without keys go to the outputs in order.
+struct BatchKeys {
+  /// The output that each array is for.
+  std::vector<std::string> y;
+  std::vector<std::string> sample_weight;
+  /// Stands for the way that the caller's arrays nest. Batches that differ in it get steps of their own.
+  std::string nesting;
+
+  bool operator==(const BatchKeys&) const = default;
+};
+
 /// What one step takes: an item for each of the model's inputs, and for each of its targets.
 template <class T>
 struct BatchOf {
@@ -18,6 +30,7 @@ struct BatchOf {
   OneOrMany<T> y;
   /// None, one for all outputs, or one for each.
   OneOrMany<T> sample_weight;
+  BatchKeys keys;
 
   std::vector<T> flatten() const {
     std::vector<T> all = x;

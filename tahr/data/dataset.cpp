@@ -209,22 +209,22 @@ Dataset Dataset::shuffle_once(int64_t buffer_size, uint32_t seed) const {
 
 Dataset Dataset::batch(int64_t batch_size, bool drop_remainder) const {
   require_at_least(1, batch_size, "batch_size");
-  Dataset next = then(sprint("batch({}{})", batch_size, drop_remainder ? ", drop_remainder" : ""),
-                      [=, start = start_](const Pass& pass) -> Reader {
-                        Reader reader = fused(start(from_element(pass, capped_product(pass.first_batch, batch_size))));
-                        return [=, reader = std::move(reader)]() -> std::optional<Batch> {
-                          std::vector<Batch> elements;
-                          while (std::ssize(elements) < batch_size) {
-                            std::optional<Batch> element = reader();
-                            if (!element) break;
-                            elements.push_back(*std::move(element));
-                          }
-                          if (elements.empty() || (drop_remainder && std::ssize(elements) < batch_size))
-                            return std::nullopt;
-                          return Batch{stack_part(elements, &Batch::x, "x"), stack_part(elements, &Batch::y, "y"),
-                                       stack_part(elements, &Batch::sample_weight, "sample_weight")};
-                        };
-                      });
+  Dataset next =
+      then(sprint("batch({}{})", batch_size, drop_remainder ? ", drop_remainder" : ""),
+           [=, start = start_](const Pass& pass) -> Reader {
+             Reader reader = fused(start(from_element(pass, capped_product(pass.first_batch, batch_size))));
+             return [=, reader = std::move(reader)]() -> std::optional<Batch> {
+               std::vector<Batch> elements;
+               while (std::ssize(elements) < batch_size) {
+                 std::optional<Batch> element = reader();
+                 if (!element) break;
+                 elements.push_back(*std::move(element));
+               }
+               if (elements.empty() || (drop_remainder && std::ssize(elements) < batch_size)) return std::nullopt;
+               return Batch{stack_part(elements, &Batch::x, "x"), stack_part(elements, &Batch::y, "y"),
+                            stack_part(elements, &Batch::sample_weight, "sample_weight"), elements.front().keys};
+             };
+           });
   if (size_) next.size_ = *size_ / batch_size + (!drop_remainder && *size_ % batch_size != 0);
   next.holds_rows_ = false;
   next.borrows_ = false;

@@ -46,7 +46,7 @@ ModelImpl::~ModelImpl() = default;
 Logs ModelImpl::train_step(const TensorBatch& batch) {
   const Tensors predictions = handle().call(batch.x, {.training = true});
   const Tensor loss = compute_loss(batch, predictions);
-  if (graph() && !batch.sample_weight.empty() && !objective(predictions.size()).takes_weights()) {
+  if (graph() && !batch.sample_weight.empty() && !takes_weights()) {
     fail("sample_weight and class_weight would have no effect: the model '{}' has only added losses, which they don't weigh. Give compile a loss.", name());
   }
   // Before the update, so that a backend can free what only the metrics still need.
@@ -74,13 +74,14 @@ Tensors ModelImpl::predict_step(const Tensors& x) { return handle().call(x, {.tr
 Tensor ModelImpl::compute_loss(const TensorBatch& batch, const Tensors& predictions) {
   const Objective& compiled = objective(predictions.size());
   const Tensors losses = compiled.losses(batch, predictions);
+  const bool has_several = std::ranges::count_if(losses, &Tensor::defined) > 1;
   Tensors terms = handle().losses();
   const OriginScope scope("loss");
   for (size_t i = 0; i < losses.size(); ++i) {
     const Objective::Output& output = compiled.outputs()[i];
     scored_shapes_.entry(output.name) = predictions[i].shape();
     if (!losses[i].defined()) continue;
-    if (losses.size() > 1) report(output.name + "_loss", losses[i], rows_of(batch));
+    if (has_several) report(output.name + "_loss", losses[i], rows_of(batch));
     const ForOutput<double>& weight = output.loss_weight;
     terms.push_back(weight.variable.defined() ? losses[i] * weight.variable.value() : losses[i] * weight.value);
   }
@@ -217,6 +218,7 @@ Logs ModelImpl::run_step(const StepLayout& layout, const Tensors& arguments) {
   const auto weights = targets + static_cast<ptrdiff_t>(layout.targets);
   const TensorBatch batch{Tensors(arguments.begin(), targets), Tensors(targets, weights),
                           Tensors(weights, arguments.end()), layout.keys};
+  steps_are_current_.get();
   const TrainableSnapshot::Applied flags(trainable_snapshot_);
   const InnerTensors inner_tensors;
   clear_additions();
@@ -249,6 +251,8 @@ bool ModelImpl::first_mention(const std::string& topic) {
   mentioned_.push_back(topic);
   return true;
 }
+
+void ModelImpl::forget_steps() { std::exchange(steps_are_current_, Flag(true)).set(false); }
 
 void ModelImpl::invalidate() {
   std::exchange(unchanged_, Flag(true)).set(false);

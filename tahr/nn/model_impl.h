@@ -71,8 +71,14 @@ class ModelImpl : public LayerImpl {
   /// The shapes of the predictions that `compute_loss` last got, by their names.
   const Named<Shape>& scored_shapes() const { return scored_shapes_; }
 
+  /// Whether sample weights change any of the compiled losses or metrics of the last step.
+  bool takes_weights() const { return objective_ && objective_->takes_weights(); }
+
   /// Has `metrics` list the compiled ones of a subclass that hasn't named its outputs yet, as for one output.
   void expect_one_output();
+
+  /// Has each step traced anew when it is next used.
+  void forget_steps();
 
   /// Changes settings of a compiled model. Unlike `compile`, it keeps the running means and what is frozen.
   void amend(const CompileOptions& options);
@@ -100,6 +106,9 @@ class ModelImpl : public LayerImpl {
 
   /// Those whose state a checkpoint holds.
   virtual std::vector<Optimizer> optimizers() const;
+
+  /// Settings of a subclass's own, which a file holds beside those of `compile`.
+  virtual Config own_compile_settings() const { return {}; }
 
   /// Null for a subclassed model, and for a Sequential that has no input shape yet.
   virtual const ModelGraph* graph() const { return nullptr; }
@@ -160,6 +169,7 @@ class ModelImpl : public LayerImpl {
   std::vector<std::pair<StepLayout, std::unique_ptr<StepCache>>> steps_;
   std::vector<std::string> mentioned_;
   Flag unchanged_{true};
+  Flag steps_are_current_{true};
 };
 
 }  // namespace tahr

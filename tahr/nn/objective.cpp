@@ -12,12 +12,19 @@ namespace {
 
 size_t output_index(const std::string& name, const std::vector<std::string>& names, std::string_view option) {
   const size_t index = std::ranges::find(names, name) - names.begin();
-  if (index == names.size()) fail_unknown(sprint("output in compile's '{}'", option), name, names);
-  return index;
+  if (index < names.size()) return index;
+  // A list of settings for a subclass is numbered before the keys of its outputs are known.
+  const bool has_keys =
+      std::ranges::none_of(names, [](const std::string& each) { return each.starts_with("output_"); });
+  for (size_t i = 0; has_keys && i < names.size(); ++i) {
+    if (name == sprint("output_{}", i + 1)) return i;
+  }
+  fail_unknown(sprint("output in compile's '{}'", option), name, names);
 }
 
 template <class T>
-std::vector<ForOutput<T>> one_for_each(const PerOutput<T>& given, const std::vector<std::string>& names, std::string_view option, const T& fallback) {
+std::vector<ForOutput<T>> one_for_each(const PerOutput<T>& given, const std::vector<std::string>& names,
+                                       std::string_view option, const T& fallback) {
   std::vector<ForOutput<T>> values(names.size(), ForOutput<T>(fallback));
   const auto unnamed = static_cast<size_t>(std::ranges::count(given, "", &ForOutput<T>::output));
   if (unnamed > 0 && (unnamed != given.size() || (unnamed != 1 && unnamed != names.size()))) {
@@ -54,7 +61,8 @@ Tensor without_targets(const Loss& loss, const Tensor& y_pred, const Tensor& wei
     value = loss(stand_in, y_pred, weights);
   } catch (const InputError& error) {
     if (loss.is_tensor()) throw;
-    fail("It got targets in the shape of the predictions, because {}. If it needs targets, give them. {}", lack, error.what());
+    fail("It got targets in the shape of the predictions, because {}. If it needs targets, give them. {}", lack,
+         error.what());
   }
   if (std::ranges::count(ordered_nodes({value}, stand_in.node().id), &stand_in.node()) > 0) {
     fail("It needs targets, and {}.", lack);
@@ -64,9 +72,11 @@ Tensor without_targets(const Loss& loss, const Tensor& y_pred, const Tensor& wei
 
 }  // namespace
 
-ForOutput<double>::ForOutput(std::string output, const Variable& variable) : output(std::move(output)), value(0), variable(variable) {
+ForOutput<double>::ForOutput(std::string output, const Variable& variable)
+    : output(std::move(output)), value(0), variable(variable) {
   if (variable.shape().elements() != 1) {
-    fail("A variable in loss_weights must hold one number, and '{}' has the shape {}.", variable.name(), variable.shape());
+    fail("A variable in loss_weights must hold one number, and '{}' has the shape {}.", variable.name(),
+         variable.shape());
   }
   value = variable.item();
 }
@@ -83,10 +93,12 @@ Objective::Objective(const CompileOptions& options, const std::vector<std::strin
   const std::vector<ForOutput<Loss>> losses = one_for_each(options.loss, names, "loss", Loss());
   const std::vector<ForOutput<double>> weights = one_for_each(options.loss_weights, names, "loss_weights", 1.0);
   // One tensor for all the outputs counts once.
-  const bool counts_once = options.loss.size() == 1 && options.loss[0].output.empty() && options.loss[0].value.is_tensor();
+  const bool counts_once =
+      options.loss.size() == 1 && options.loss[0].output.empty() && options.loss[0].value.is_tensor();
   for (size_t i = 0; i < names.size(); ++i) {
     if (std::ranges::count(names, names[i]) > 1) fail("Two of the model's outputs have the name '{}'.", names[i]);
-    if (!std::isfinite(weights[i].value)) fail("The loss weight of '{}' is {}. Expected a finite number.", names[i], weights[i].value);
+    if (!std::isfinite(weights[i].value))
+      fail("The loss weight of '{}' is {}. Expected a finite number.", names[i], weights[i].value);
     outputs_.push_back({names[i], counts_once && i > 0 ? Loss() : losses[i].value, weights[i]});
   }
 
@@ -101,7 +113,8 @@ Objective::Objective(const CompileOptions& options, const std::vector<std::strin
       label = sprint("{}{}_{}", prefix, metric.name(), copy);
     labels.push_back(label);
     if (!known.contains(label)) {
-      const bool is_taken = std::ranges::any_of(known, [&](const auto& named) { return &named.second.impl() == &metric.impl(); });
+      const bool is_taken =
+          std::ranges::any_of(known, [&](const auto& named) { return &named.second.impl() == &metric.impl(); });
       known.emplace_back(label, is_taken ? metric.fresh() : metric);
     }
     output.measures.push_back({label, known[label], weighted});
@@ -151,7 +164,8 @@ Tensors Objective::spread(const Tensors& given, const std::vector<std::string>& 
     found->push_back(std::ranges::find(names, key) - names.begin());
     if (found->back() == names.size()) fail_unknown(sprint("output in {}", noun), key, names);
   }
-  if (found->size() != given.size()) fail("{} has {} and {}.", noun, count_of(given.size(), "array"), count_of(keys.size(), "key"));
+  if (found->size() != given.size())
+    fail("{} has {} and {}.", noun, count_of(given.size(), "array"), count_of(keys.size(), "key"));
   Tensors all(outputs_.size());
   for (size_t i = 0; i < given.size(); ++i) all[(*found)[i]] = given[i];
   return all;
@@ -170,7 +184,8 @@ bool Objective::takes_weights() const {
 }
 
 Tensors Objective::losses(const TensorBatch& batch, const Tensors& predictions) const {
-  if (std::ranges::none_of(outputs_, [](const Output& output) { return output.loss.defined(); })) return Tensors(outputs_.size());
+  if (std::ranges::none_of(outputs_, [](const Output& output) { return output.loss.defined(); }))
+    return Tensors(outputs_.size());
   const Tensors targets = spread(batch.y, batch.keys.y, "y");
   const Tensors weights = weights_of(batch);
   const auto resolving = [](const TargetFunction& function) -> TargetFunction {
@@ -183,7 +198,9 @@ Tensors Objective::losses(const TensorBatch& batch, const Tensors& predictions) 
     const Loss& loss = outputs_[i].loss;
     if (!loss.defined()) continue;
     values[i] = for_output("loss", loss.name(), outputs_[i].name, [&] {
-      if (!targets[i].defined()) return without_targets(loss.wrapped(resolving), predictions[i], weights[i], batch.y.empty() ? "there is no y" : "y has none for that output");
+      if (!targets[i].defined())
+        return without_targets(loss.wrapped(resolving), predictions[i], weights[i],
+                               batch.y.empty() ? "there is no y" : "y has none for that output");
       return loss.wrapped(resolving)(targets[i], predictions[i], weights[i]);
     });
   }
@@ -210,7 +227,8 @@ void Objective::add_results(Logs& logs) const {
   for (const Output& output : outputs_) {
     for (const Measure& measure : output.measures) {
       if (logs.contains(measure.label)) {
-        fail("Two scores have the name '{}': a compiled metric, and one that the model adds. Rename one.", measure.label);
+        fail("Two scores have the name '{}': a compiled metric, and one that the model adds. Rename one.",
+             measure.label);
       }
       const OriginScope scope(sprint("metric/{}", measure.metric.name()));
       add_result(logs, measure.label, measure.metric, outputs_.size() > 1 ? output.name + "_" : "");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -45,6 +46,8 @@ struct FitOptions {
   std::optional<int64_t> validation_batch_size;
   /// Validates after every so many epochs.
   int64_t validation_freq = 1;
+  /// Scores the validation data in place of `evaluate`. It gets the arrays, if that is what they are.
+  std::function<Scores(const Batch&)> validate;
   Callbacks callbacks;
   int verbose = 1;
 };
