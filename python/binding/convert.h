@@ -165,7 +165,7 @@ template <class Result = void, class... Args>
 Result call_method(const Object& object, const char* method, const Args&... args) {
   std::optional<std::conditional_t<std::is_void_v<Result>, bool, Result>> result;
   // The caller may be gone by the time that a worker gets the GIL, so all that the call needs is copied.
-  Worker::run_foreign([&result, object, method, args...] {
+  Worker::run_foreign([&, object, method, args...] {
     const nb::gil_scoped_acquire gil;
     const nb::object given = call_with(nb::object(object.get().attr(method)), nb::make_tuple(to_python(args)...));
     if constexpr (!std::is_void_v<Result>) result.emplace(from_python<Result>(given));

@@ -22,6 +22,8 @@ void wait_without_gil(const std::function<void()>& wait) {
 }
 
 void run_signal_handlers() {
+  // Ranks wait for each other once more after the interpreter has ended.
+  if (!Py_IsInitialized()) return;
   const nb::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }

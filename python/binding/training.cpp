@@ -1,7 +1,5 @@
 // fit, evaluate and predict, with callbacks and sources of batches that are written in Python.
 
-#include <chrono>
-
 #include "python/binding/binding.h"
 #include "tahr/train/fit.h"
 #include "tahr/train/progress.h"
@@ -10,26 +8,6 @@ namespace tahr::python {
 namespace {
 
 using Text = const std::string&;
-
-/// Lets Ctrl-C end a run between two steps. It takes the GIL only now and then, since another thread may hold it.
-class Interruption : public CallbackImpl {
- public:
-  void on_train_batch_begin(Run& /*run*/, int64_t /*step*/) override { check(); }
-  void on_test_batch_end(Run& /*run*/, int64_t /*step*/, const StepScores& /*scores*/) override { check(); }
-  void on_predict_batch_end(Run& /*run*/, int64_t /*step*/) override { check(); }
-  bool may_add_scores() const override { return false; }
-
- private:
-  void check() {
-    const auto now = std::chrono::steady_clock::now();
-    if (now < due_) return;
-    due_ = now + std::chrono::milliseconds(20);
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  }
-
-  std::chrono::steady_clock::time_point due_;
-};
 
 class PythonBatches : public BatchSource {
  public:
@@ -51,7 +29,6 @@ Options common_options(const Keywords& given) {
   given.read("batch_size", options.batch_size);
   given.read("verbose", options.verbose);
   given.read("callbacks", options.callbacks);
-  options.callbacks.insert(options.callbacks.begin(), Callback(std::make_shared<Interruption>()));
   return options;
 }
 
@@ -127,7 +104,7 @@ const Binding training_binding([](nb::module_& core) {
                         [](const Model& model, const Batch& batch) { return train_on_batch(model, batch); });
   train.def_without_gil("test_on_batch",
                         [](const Model& model, const Batch& batch) { return test_on_batch(model, batch); });
-  train.def_without_gil("predict_on_batch", predict_on_batch);
+  train.def_without_gil("predict_on_batch", [](const Model& model, const Data& x) { return predict_on_batch(model, x); });
   train.def("batches", [](const Object& self, std::optional<int64_t> count) {
     return handle_to<Batches>(std::make_shared<PythonBatches>(self, count));
   });

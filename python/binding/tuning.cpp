@@ -137,7 +137,7 @@ const Binding tuning_binding([](nb::module_& core) {
   tuner.def("trials", [](const Handle& self) { return configs_of(tuner_of(self).trials()); });
   tuner.def("best_trials",
             [](const Handle& self, int64_t count) { return configs_of(tuner_of(self).get_best_trials(count)); });
-  tuner.def("load_model", [](const Handle& self, size_t id) {
+  tuner.def("load_model", [](const Handle& self, int64_t id) {
     const Tuner tuner = tuner_of(self);
     return as_raised([&] { return tuner.load_model(tuner.trials().at(id)); });
   });

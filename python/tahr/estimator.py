@@ -11,7 +11,7 @@ from tahr import _core, _data, _trainer, _tree
 from tahr._bound import Array, wrong_type
 from tahr._core import Handle
 from tahr._tensor import Tensor
-from tahr.callbacks import Callback, LambdaCallback, _prepared
+from tahr.callbacks import Callback, _prepared
 from tahr.data import Dataset
 
 type Path = str | os.PathLike[str]
@@ -195,9 +195,7 @@ class Estimator:
     def _run(self, method: Any, input_fn: Callable[..., Any], steps: int | None, option: Any, callbacks: Any) -> Any:
         self.stop_training = False
         _core.train.set_progress_output(_trainer._write, _trainer._redraws())
-        # Python sees Ctrl-C only while it runs.
-        hooks = {f"on_{kind}_batch_begin": lambda batch, logs: None for kind in ("train", "test", "predict")}
-        listed = _prepared([LambdaCallback(**hooks), callbacks], self, self._verbose)
+        listed = _prepared([callbacks], self, self._verbose)
         return method(self._handle, self._functions.input(input_fn), steps, option, listed)
 
 

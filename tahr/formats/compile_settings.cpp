@@ -198,8 +198,8 @@ class SettingsReader {
   void read_losses() {
     options_.loss = read_each<Loss>("loss", [&](const Config& stored) { return loss_or_refusal(stored); });
     const auto or_one = [](const Config& weight) { return weight.is_null() ? 1.0 : weight.as_double(); };
-    for (const auto& [output, weight] : read_each<double>("loss_weights", or_one)) {
-      options_.loss_weights.emplace_back(output, weight);
+    for (const auto& weight : read_each<double>("loss_weights", or_one)) {
+      options_.loss_weights.emplace_back(weight.output, weight.value);
     }
   }
 
@@ -258,7 +258,7 @@ class SettingsWriter {
   SettingsWriter(const Model& model, bool for_h5)
       : model_(model), options_(model.compile_options()), for_h5_(for_h5), has_graph_(model.impl().graph() != nullptr) {
     for (const auto& [output, loss] : options_.loss) losses_.emplace_back(output, loss_config(loss));
-    for (const auto& [output, weight] : options_.present_loss_weights()) weights_.emplace_back(output, weight);
+    for (const auto& weight : options_.present_loss_weights()) weights_.emplace_back(weight.output, weight.value);
     metrics_ = metric_configs(options_.metrics, "metrics");
     weighted_metrics_ = metric_configs(options_.weighted_metrics, "weighted_metrics");
     name_outputs();

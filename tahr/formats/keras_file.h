@@ -32,7 +32,6 @@ struct KerasFile {
   /// Null in a file of weights alone.
   Config model;
   Config compile;
-  Config metadata;
   Hdf5Contents weights;
   /// In an .h5 file, the group that lists the layers by name. Other files hold weights in a tree of class names.
   std::optional<std::string> layer_list;

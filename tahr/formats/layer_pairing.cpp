@@ -1,4 +1,5 @@
 #include "tahr/formats/layer_pairing.h"
+#include "tahr/core/text.h"
 
 #include <map>
 #include <set>

@@ -11,6 +11,7 @@
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/formats/serialize.h"
 #include "tahr/nn/model_impl.h"
+#include "tahr/core/engine_lock.h"
 
 namespace tahr {
 namespace {
@@ -139,6 +140,8 @@ void save_model(const Model& model, const std::string& path, const SaveOptions& 
   if (format == Format::H5 && options.extras) {
     fail<FileError>("Can't write a checkpoint to '{}'. End the name in .keras.", path);
   }
+  // So that all the weights are from one step, whatever other threads do.
+  const EngineLock lock;
   try {
     write_model(model, path, format, options);
   } catch (const FileError&) {
@@ -155,6 +158,7 @@ void save_weights(const Model& model, const std::string& path) {
   }
   if (!model.built())
     fail("The model '{}' has no weights to save yet. Call it once, or give it an Input.", model.name());
+  const EngineLock lock;
   Hdf5Contents weights = weights_as_tree(model);
   add_optimizer_state(weights, model, false);
   write_hdf5_file(path, weights);
@@ -164,6 +168,7 @@ void load_weights(const Model& model, const std::string& path, const LoadWeights
   if (!model.built())
     fail("The model '{}' has no weights to load yet. Call it once, or give it an Input.", model.name());
   const KerasFile file = KerasFile::open(path);
+  const EngineLock lock;
   file.explaining("weights", [&] {
     const StoredNames names = read_weights(model, file, Layout(), options);
     if (has_optimizer(model)) update_optimizer(model, file, names);

@@ -6,6 +6,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/nn/layer_impl.h"
+#include "tahr/core/engine_lock.h"
 
 namespace tahr {
 namespace {
@@ -161,12 +162,14 @@ int64_t Layer::count_params() const {
 }
 
 Arrays Layer::get_weights() const {
+  const EngineLock lock;
   Arrays values;
   for (const Variable& weight : weights()) values.push_back(weight.array());
   return values;
 }
 
 void Layer::set_weights(const Arrays& values) const {
+  const EngineLock lock;
   const Variables targets = weights();
   if (values.size() != targets.size()) {
     fail("'{}' has {}, and set_weights got {}.{}", name(), count_of(targets.size(), "weight"), values.size(),

@@ -17,6 +17,7 @@
 #include "tahr/nn/replay.h"
 #include "tahr/nn/untracked.h"
 #include "tahr/runtime/trace.h"
+#include "tahr/core/engine_lock.h"
 
 namespace tahr {
 namespace {
@@ -246,6 +247,7 @@ Tensors LayerImpl::call_as_part(const Tensors& inputs, std::optional<bool> train
 }
 
 void Layer::build(const std::vector<Shape>& input_shapes) const {
+  const EngineLock lock;
   within(impl(), input_shapes, [&] { impl().ensure_built(input_shapes); });
   // Sublayers may wait for a call to build them.
   if (std::ranges::all_of(flatten(), &Layer::built)) return;
@@ -255,6 +257,7 @@ void Layer::build(const std::vector<Shape>& input_shapes) const {
 }
 
 Tensors Layer::call(const OneOrMany<Tensor>& inputs, const CallOptions& options) const {
+  const EngineLock lock;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].defined()) fail("Input {} of '{}' is an undefined tensor.", i, name());
   }
@@ -274,6 +277,7 @@ Tensor Layer::operator()(const OneOrMany<Tensor>& inputs, const CallOptions& opt
 }
 
 Tensors Layer::losses() const {
+  const EngineLock lock;
   if (LayerReuse* reuse = LayerReuse::current()) reuse->losses_were_read = true;
   Tensors found;
   for (const Layer& layer : flatten()) {

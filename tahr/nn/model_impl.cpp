@@ -8,6 +8,7 @@
 #include "tahr/graph/ops.h"
 #include "tahr/nn/replay.h"
 #include "tahr/runtime/step.h"
+#include "tahr/core/engine_lock.h"
 
 namespace tahr {
 namespace {
@@ -153,6 +154,7 @@ Metric ModelImpl::track_metric(const Metric& metric) {
 }
 
 Named<Metric> ModelImpl::metrics() const {
+  const EngineLock lock;
   Named<Metric> all = means_;
   std::ranges::stable_partition(all, [](const auto& entry) { return entry.first == "loss"; });
   all.insert(all.end(), compiled_metrics_.begin(), compiled_metrics_.end());
@@ -196,6 +198,7 @@ Tensors ModelImpl::inputs() const { return require_graph(*this).inputs; }
 Tensors ModelImpl::outputs() const { return require_graph(*this).outputs; }
 
 StepCache& ModelImpl::step(const StepLayout& layout) {
+  const EngineLock lock;
   for (const auto& [known, cache] : steps_) {
     if (known == layout) return *cache;
   }
@@ -247,6 +250,7 @@ Logs ModelImpl::run_step(const StepLayout& layout, const Tensors& arguments) {
 }
 
 bool ModelImpl::first_mention(const std::string& topic) {
+  const EngineLock lock;
   if (std::ranges::count(mentioned_, topic) > 0) return false;
   mentioned_.push_back(topic);
   return true;
@@ -309,6 +313,7 @@ void ModelImpl::adopt(const CompileOptions& options, Named<Metric> metrics) {
 }
 
 void Model::compile(const CompileOptions& options) const {
+  const EngineLock lock;
   ModelImpl& model = impl();
   model.adopt(options, {});
   model.trainable_snapshot_.take(*this);

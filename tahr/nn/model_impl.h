@@ -128,7 +128,6 @@ class ModelImpl : public LayerImpl {
 
   /// Saved and loaded with the model, such as its vocabulary. See tahr/formats/attachments.h.
   Config attachments;
-  std::shared_ptr<const KeptParts> kept_parts;
 
   /// What the model's file held that tahr doesn't use. See tahr/formats/kept_parts.h.
   std::shared_ptr<const KeptParts> kept_parts;

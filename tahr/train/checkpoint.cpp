@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/job.h"
 #include "tahr/formats/compile_state.h"
 #include "tahr/formats/fingerprint.h"
@@ -367,12 +368,14 @@ struct Checkpoint::Contents {
 };
 
 void save_checkpoint(const Model& model, const std::string& path, const Config& notes) {
+  const EngineLock lock;
   const Writer writer(model, notes);
   keep_good_file(model, path);
   writer.write(path);
 }
 
 void save_checkpoint(const Run& run, const std::string& path, const Config& notes) {
+  const EngineLock lock;
   Writer writer(run.model, notes);
   writer.add_run(run, false);
   keep_good_file(run.model, path);
@@ -380,6 +383,7 @@ void save_checkpoint(const Run& run, const std::string& path, const Config& note
 }
 
 std::function<void(const std::string&)> prepare_backup(const Run& run) {
+  const EngineLock lock;
   Writer writer(run.model, {});
   writer.add_run(run, true);
   return [writer = std::move(writer)](const std::string& path) { writer.write(path); };

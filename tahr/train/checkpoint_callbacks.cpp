@@ -10,6 +10,7 @@
 #include "tahr/core/job.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
+#include "tahr/core/waiting.h"
 #include "tahr/train/batch_size_watch.h"
 #include "tahr/train/built_in_callback.h"
 #include "tahr/train/finite_weights.h"
@@ -215,7 +216,7 @@ class Backup : public BuiltInCallback<BackupAttributes> {
     if (is_there) Checkpoint(path()).resume_backup(run);
     timer_.restart();
     was_signalled_ = false;
-    if (now.save_on_signal) signals_.emplace();
+    if (now.save_on_signal) hold_signals(run);
   }
 
   void on_epoch_begin(Run& /*run*/, int64_t /*epoch*/) override { sizes_.begin_epoch(); }
@@ -225,8 +226,7 @@ class Backup : public BuiltInCallback<BackupAttributes> {
     if (const std::optional<int64_t> size = knows_batch_size_ ? std::nullopt : sizes_.see(run.batch_rows)) {
       fail(
           "'{}' is the backup of another job: its batch size is {}, and this one's is {}. To go on with it, run the "
-          "job "
-          "as it was. To start this one, give it another folder, or delete that file.",
+          "job as it was. To start this one, give it another folder, or delete that file.",
           path(), *size, run.batch_rows);
     }
   }
@@ -250,13 +250,13 @@ class Backup : public BuiltInCallback<BackupAttributes> {
   void on_train_end(Run& run) override {
     // A handler, such as Python's, may end the program only later, and before the trained model is saved.
     const bool is_kept = !now.delete_checkpoint || was_signalled_ || timer_.decide().signal != 0;
-    signals_.reset();
+    release_signals();
     if (!is_kept && guard_.allows(run, class_name())) remove_backup(now.backup_dir);
   }
 
   void on_train_abort(Run& /*run*/) override {
     before_validation_ = nullptr;
-    signals_.reset();
+    release_signals();
   }
 
   State state() const override { return {knows_batch_size_ ? Config() : sizes_.state()}; }
@@ -274,11 +274,31 @@ class Backup : public BuiltInCallback<BackupAttributes> {
 
   std::string path() const { return BackupAndRestore::path_in(now.backup_dir); }
 
+  void hold_signals(const Run& run) {
+    signals_.emplace();
+    // Ranks save together, and can agree on that only between steps.
+    if (job::size() > 1) return;
+    while_waiting_.emplace([this, &run] {
+      if (const int signal = HeldSignals::pending()) save(run, signal);
+    });
+  }
+
+  void release_signals() {
+    while_waiting_.reset();
+    signals_.reset();
+  }
+
+  bool is_worth_saving(const Run& run) {
+    // Before an epoch's first step, the last backup is up to date.
+    if (run.position.step == 0 && !run.ending) return false;
+    // From the backup before, a rerun comes to the same stop. From this one, it would train on.
+    if (run.stop_training && now.delete_checkpoint) return false;
+    return !sizes_.is_in_doubt() && guard_.allows(run, class_name());
+  }
+
   void save(const Run& run, int signal) {
     try {
-      // From the backup before, a rerun comes to the same stop. From this one, it would train on.
-      if ((!run.stop_training || !now.delete_checkpoint) && !sizes_.is_in_doubt() && guard_.allows(run, class_name()))
-        (before_validation_ ? before_validation_ : prepare_backup(run))(path());
+      if (is_worth_saving(run)) (before_validation_ ? before_validation_ : prepare_backup(run))(path());
     } catch (const Error& error) {
       // The signal would end the program before anyone saw the error.
       if (signal != 0) warn(error.what());
@@ -299,6 +319,7 @@ class Backup : public BuiltInCallback<BackupAttributes> {
   bool knows_batch_size_ = true;
   BatchSizeWatch sizes_;
   std::optional<HeldSignals> signals_;
+  std::optional<WhileWaiting> while_waiting_;
   bool was_signalled_ = false;
   std::function<void(const std::string& path)> before_validation_;
 };

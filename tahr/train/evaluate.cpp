@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/train/loader.h"
@@ -24,8 +25,24 @@ Named<BufferPtr> run_on_batch(const Model& model, StepKind kind, const Batch& ba
   count_rows(batch);
   const Strategy strategy = model.impl().strategy();
   const Strategy::Scope scope(strategy);
-  if (kind != StepKind::Predict) model.impl().reset_metrics();
-  return run_step(model, StepLayout::of(kind, batch), Feed(batch.flatten(), strategy));
+  const Feed feed(batch.flatten(), strategy);
+  const EngineLock lock;
+  if (kind == StepKind::Predict) {
+    OwnTotals::spare_running_epochs(model);
+    return run_step(model, StepLayout::of(kind, batch), feed);
+  }
+  Named<BufferPtr> scores;
+  OwnTotals(model, OwnTotals::Of::Evaluation).use([&] {
+    model.impl().reset_metrics();
+    scores = run_step(model, StepLayout::of(kind, batch), feed);
+  });
+  return scores;
+}
+
+Named<BufferPtr> predict_load(const Model& model, const Load& load) {
+  const EngineLock lock;
+  OwnTotals::spare_running_epochs(model);
+  return run_step(model, load);
 }
 
 /// Each output's rows from batch after batch.
@@ -69,13 +86,14 @@ void Pacer::after_step(const StepScores& scores) {
   if (++count_ % kStepsBetweenWaits == 0) std::exchange(marker_, scores).read();
 }
 
-Scores evaluate_within(Run& run, const BatchSource& batches, std::optional<int64_t> steps, int verbose) {
+Scores evaluate_within(Run& run, OwnTotals& totals, const BatchSource& batches, std::optional<int64_t> steps,
+                       int verbose) {
   const Model& model = run.model;
   const Strategy strategy = model.impl().strategy();
   const auto group = static_cast<size_t>(model.compile_options().steps_per_execution);
   run.stop_evaluating = false;
   for (const Callback& callback : run.callbacks) callback.impl().on_test_begin(run);
-  model.impl().reset_metrics();
+  totals.reset();
   Progress progress(verbose, "Evaluating on " + strategy.description(), steps_in(batches, steps));
   Cursor cursor(batches, {});
   Loader loader(cursor, {StepKind::Test, strategy, group, steps});
@@ -84,7 +102,7 @@ Scores evaluate_within(Run& run, const BatchSource& batches, std::optional<int64
   int64_t done = 0;
   while (const std::optional<Load> load = loader.next()) {
     for (const Callback& callback : run.callbacks) callback.impl().on_test_batch_begin(run, done);
-    scores = StepScores(run_step(model, *load));
+    totals.use([&] { scores = StepScores(run_step(model, *load)); });
     done += static_cast<int64_t>(load->layout.repeats);
     for (const Callback& callback : run.callbacks) callback.impl().on_test_batch_end(run, done - 1, scores);
     progress.update(done, scores);
@@ -105,7 +123,8 @@ Scores evaluate(const Model& model, const BatchSource& batches, const EvaluateOp
   const Strategy::Scope scope(model.impl().strategy());
   check_before_steps(model, StepKind::Test, batches);
   Run run{.model = model, .callbacks = options.callbacks, .steps = steps_in(batches, options.steps)};
-  return evaluate_within(run, batches, options.steps, options.verbose);
+  OwnTotals totals(model, OwnTotals::Of::Evaluation);
+  return evaluate_within(run, totals, batches, options.steps, options.verbose);
 }
 
 Arrays predict(const Model& model, const BatchSource& batches, const PredictOptions& options) {
@@ -131,7 +150,7 @@ Arrays predict(const Model& model, const BatchSource& batches, const PredictOpti
   while (const std::optional<Load> load = loader.next()) {
     for (const Callback& callback : run.callbacks) callback.impl().on_predict_batch_begin(run, done);
     // A batch is read while the next one runs.
-    predictions.add(std::exchange(unread, run_step(model, *load)));
+    predictions.add(std::exchange(unread, predict_load(model, *load)));
     for (const Callback& callback : run.callbacks) callback.impl().on_predict_batch_end(run, done);
     progress.update(++done, {});
     if (run.stop_predicting) break;
@@ -157,7 +176,8 @@ Scores test_on_batch(const Model& model, const Batch& batch) {
 
 Arrays predict_on_batch(const Model& model, const Data& x, const BatchKeys& keys) {
   Arrays outputs;
-  for (const auto& output : run_on_batch(model, StepKind::Predict, {.x = x, .keys = keys})) outputs.push_back(output.second->read());
+  for (const auto& output : run_on_batch(model, StepKind::Predict, {.x = x, .keys = keys}))
+    outputs.push_back(output.second->read());
   return outputs;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tahr/train/fit.h"
+#include "tahr/train/own_totals.h"
 
 namespace tahr {
 
@@ -11,7 +12,8 @@ void require_positive(std::optional<int64_t> count, std::string_view option);
 void require_end(const BatchSource& batches, std::optional<int64_t> steps, std::string_view option);
 
 /// One pass of the test step within `run`, with its callbacks. `fit` validates with it.
-Scores evaluate_within(Run& run, const BatchSource& batches, std::optional<int64_t> steps, int verbose);
+Scores evaluate_within(Run& run, OwnTotals& totals, const BatchSource& batches, std::optional<int64_t> steps,
+                       int verbose);
 
 /// Keeps the host from queueing work without end on a device that runs behind it.
 class Pacer {

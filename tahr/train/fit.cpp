@@ -43,7 +43,8 @@ void finalize_trained_weights(const Model& model) {
     const Variables trained = model.trained_variables();
     std::vector<std::pair<Variable, Array>> frozen;
     for (const Variable& weight : optimizer.trained_variables()) {
-      if (std::ranges::count(own, weight) > std::ranges::count(trained, weight)) frozen.emplace_back(weight, weight.array());
+      if (std::ranges::count(own, weight) > std::ranges::count(trained, weight))
+        frozen.emplace_back(weight, weight.array());
     }
     optimizer.finalize_variable_values();
     for (const auto& [weight, value] : frozen) weight.assign(value);
@@ -124,27 +125,34 @@ class Training {
   }
 
   void run_epoch(Cursor& cursor) {
-    FitPosition& position = run_.position;
-    const int64_t epoch = position.epoch;
-    // An epoch that is resumed keeps its totals.
-    if (position.step == 0) run_.model.impl().reset_metrics();
-    for (const Callback& callback : run_.callbacks) callback.impl().on_epoch_begin(run_, epoch);
-    Progress progress(options_.verbose, sprint("Epoch {}/{}", epoch + 1, run_.epochs), run_.steps, position.step);
-    Scores scores = run_steps(cursor, progress);
-    warn_of_bad_loss(scores);
-    if (validation_ && (epoch + 1) % options_.validation_freq == 0) {
-      for (const auto& [name, value] : evaluate_within(run_, *validation_, options_.validation_steps, 0)) {
-        scores.entry("val_" + name) = value;
-      }
-    }
-    progress.finish(position.step, scores);
-    if (!run_.steps && !run_.stop_training) run_.steps = position.step;
-    position = {epoch + 1, 0, cursor.position()};
+    const int64_t epoch = run_.position.epoch;
+    const Scores scores = train_and_validate(cursor);
+    if (!run_.steps && !run_.stop_training) run_.steps = run_.position.step;
+    run_.position = {epoch + 1, 0, cursor.position()};
     run_.history.add(epoch, scores);
     run_.end_epoch(epoch, scores);
   }
 
-  Scores run_steps(Cursor& cursor, Progress& progress) {
+  Scores train_and_validate(Cursor& cursor) {
+    const FitPosition& position = run_.position;
+    const int64_t epoch = position.epoch;
+    OwnTotals totals(run_.model, OwnTotals::Of::Epoch);
+    // An epoch that is resumed keeps its totals.
+    if (position.step == 0) totals.reset();
+    for (const Callback& callback : run_.callbacks) callback.impl().on_epoch_begin(run_, epoch);
+    Progress progress(options_.verbose, sprint("Epoch {}/{}", epoch + 1, run_.epochs), run_.steps, position.step);
+    Scores scores = run_steps(cursor, totals, progress);
+    warn_of_bad_loss(scores);
+    if (validation_ && (epoch + 1) % options_.validation_freq == 0) {
+      for (const auto& [name, value] : evaluate_within(run_, totals, *validation_, options_.validation_steps, 0)) {
+        scores.entry("val_" + name) = value;
+      }
+    }
+    progress.finish(position.step, scores);
+    return scores;
+  }
+
+  Scores run_steps(Cursor& cursor, OwnTotals& totals, Progress& progress) {
     FitPosition& position = run_.position;
     const auto group = static_cast<size_t>(run_.model.compile_options().steps_per_execution);
     std::optional<int64_t> steps = options_.steps_per_epoch;
@@ -159,7 +167,7 @@ class Training {
       run_.batch_rows = load->feed.types.front().shape[0];
       if (class_weights_ && !scores) class_weights_->require_known_classes(run_.model, batch_types(*load));
       for (const Callback& callback : run_.callbacks) callback.impl().on_train_batch_begin(run_, position.step);
-      scores = StepScores(run_step(run_.model, *load));
+      totals.use([&] { scores = StepScores(run_step(run_.model, *load)); });
       position.step += static_cast<int64_t>(load->layout.repeats);
       position.data = load->next;
       for (const Callback& callback : run_.callbacks)

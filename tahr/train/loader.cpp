@@ -2,8 +2,10 @@
 
 #include <deque>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
+#include "tahr/core/waiting.h"
 #include "tahr/data/ahead.h"
 #include "tahr/runtime/compile.h"
 
@@ -71,7 +73,8 @@ std::optional<Batch> Cursor::next(bool wrap) {
   if (at_.first_batch == 0 && at_.index == 0) fail<EmptyPass>("The data is empty: it gave no batch. {}", kOnlyOnce);
   if (at_.first_batch == 0) fail<EmptyPass>("The data gave no batch on pass {}. {}", at_.index + 1, kOnlyOnce);
   reader_ = nullptr;
-  at_ = {at_.index + 1, at_.seed, 0};
+  ++at_.index;
+  at_.first_batch = 0;
   return wrap ? next(false) : std::nullopt;
 }
 
@@ -133,9 +136,13 @@ Loader::Loader(Cursor& cursor, Plan plan) {
   shared_ = std::make_unique<Shared>(cursor, std::move(plan));
 }
 
-Loader::~Loader() = default;
+Loader::~Loader() noexcept(false) {
+  // After a failure or Ctrl-C, nobody reads on, so a generator that is stuck may be left behind.
+  if (std::uncaught_exceptions() == exceptions_before_) shared_->loads.finish();
+}
 
 std::optional<Load> Loader::next() {
+  heed_signals();
   std::optional<Load> load = shared_->loads.next();
   const std::optional<int64_t> wanted = shared_->plan.steps;
   if (!load && wanted && shared_->read_count < *wanted && !shared_->cursor.source().batch_count()) {
@@ -161,6 +168,7 @@ TracedStep trace_train_step(const Model& model, const BatchOf<TensorType>& types
 }
 
 Named<BufferPtr> run_step(const Model& model, const StepLayout& layout, const Feed& feed) {
+  const EngineLock lock;
   StepCache& cache = model.impl().step(layout);
   const int compiled_before = cache.compile_count();
   const std::shared_ptr<const CompiledStep> step = cache.compiled_for(feed);

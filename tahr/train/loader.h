@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -58,7 +59,9 @@ class Loader {
 
   /// Until it is destroyed, the loader alone may use `cursor`.
   Loader(Cursor& cursor, Plan plan);
-  ~Loader();
+
+  /// Waits for the batch that is being read. A signal can interrupt that.
+  ~Loader() noexcept(false);
 
   /// None at the end. What the source threw is thrown here, after the batches before it.
   std::optional<Load> next();
@@ -66,6 +69,7 @@ class Loader {
  private:
   struct Shared;
   std::unique_ptr<Shared> shared_;
+  int exceptions_before_ = std::uncaught_exceptions();
 };
 
 /// Traces the step for a source's data without running it, and checks all of its labels and ids, so that a mistake

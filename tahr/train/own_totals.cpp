@@ -39,6 +39,7 @@ OwnTotals::~OwnTotals() {
   const EngineLock lock;
   std::erase(live_totals().all, this);
   if (live_totals().moved_in_last == this) live_totals().moved_in_last = nullptr;
+  if (run_ == Of::Epoch) move_epochs_in();
 }
 
 void OwnTotals::use(const std::function<void()>& action) {
@@ -47,6 +48,10 @@ void OwnTotals::use(const std::function<void()>& action) {
   if (run_ == Of::Evaluation) spare_running_epochs(model_);
   for (const auto& [state, value] : std::exchange(layer_states_, {})) state.assign(value);
   action();
+  move_epochs_in();
+}
+
+void OwnTotals::move_epochs_in() {
   for (OwnTotals* other : live_totals().all) {
     if (other->run_ == Of::Epoch) other->move_in();
   }

@@ -29,6 +29,7 @@ class OwnTotals {
   static void spare_running_epochs(const Model& model);
 
  private:
+  static void move_epochs_in();
   void move_in();
   bool set_aside(const Variable& total);
 

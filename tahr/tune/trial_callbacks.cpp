@@ -1,6 +1,7 @@
 #include "tahr/tune/trial_callbacks.h"
 
 #include "tahr/core/error.h"
+#include "tahr/core/text.h"
 
 namespace tahr {
 namespace {

@@ -15,6 +15,7 @@
 #include "tahr/core/mpi/launch.h"
 #include "tahr/core/mpi/library.h"
 #include "tahr/core/text.h"
+#include "tahr/core/waiting.h"
 
 namespace tahr::mpi {
 namespace {
@@ -133,6 +134,8 @@ struct World {
   bool wait(const Transfer& transfer, double patience) {
     return wait_until(
         [&] {
+          // A sum goes into a running step's memory, so it can't be abandoned.
+          if (!transfer.received.empty()) heed_signals();
           const std::scoped_lock lock(mutex);
           move_along();
           return transfer.request == MPI_REQUEST_NULL;

@@ -51,7 +51,7 @@ class DropoutLayer : public NoiseLayer<DropoutOptions, &DropoutOptions::rate> {
     return shape;
   }
 
-  static bool is_open(const Shape& input, int axis) { return reopened(std::vector{input})[0][axis] == kAnySize; }
+  static bool is_open(const Shape& input, int axis) { return reopened(std::vector<Shape>{input})[0][axis] == kAnySize; }
 
   Tensor disturb(const Tensor& x, const Shape& shape, const SeedGenerator& seed) const override {
     const double rate = options_.rate;
