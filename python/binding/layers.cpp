@@ -63,12 +63,17 @@ class PythonModel : public PythonLayer<ModelImpl> {
     visitor.visit(body_);
   }
 
-  Logs train_step(const TensorBatch& batch) override { return call_method<Logs>(self, "_on_train_step", batch); }
-  Logs test_step(const TensorBatch& batch) override { return call_method<Logs>(self, "_on_test_step", batch); }
-  Tensors predict_step(const Tensors& x) override { return call_method<Tensors>(self, "_on_predict_step", x); }
-  Tensor compute_loss(const TensorBatch& batch, const Tensors& predictions) override {
-    return call_method<Tensor>(self, "_on_compute_loss", batch, predictions);
+  Logs train_step(const TensorBatch& batch) override {
+    return call_method<Logs>(self, "_on_step", std::string("train_step"), batch);
   }
+  Logs test_step(const TensorBatch& batch) override {
+    return call_method<Logs>(self, "_on_step", std::string("test_step"), batch);
+  }
+  Tensors predict_step(const Tensors& x) override {
+    return call_method<Tensors>(self, "_on_predict_step", x, traced_keys().nesting);
+  }
+  void reset_metric_states() const override { call_method(self, "reset_metrics"); }
+  Config own_compile_settings() const override { return call_method<Config>(self, "_on_compile_settings"); }
   std::vector<Optimizer> optimizers() const override {
     std::vector<Optimizer> all = ModelImpl::optimizers();
     for (const Optimizer& own : call_method<std::vector<Optimizer>>(self, "_on_optimizers")) {
@@ -244,23 +249,6 @@ void bind_model(Functions model) {
   model.def("summary", [](const Model& self) { return summarize(self).str(); });
   model.def("compiled", &Model::compiled);
   model.def("strategy", [](const Model& self) { return self.impl().strategy(); });
-  model.def("report", [](const Model& self, Text name, const Tensor& value, int64_t rows) {
-    return self.impl().report(name, value, rows);
-  });
-  model.def("metrics", [](const Model& self) { return self.impl().metrics(); });
-  model.def("track_metric", [](const Model& self, const Metric& metric) { self.impl().track_metric(metric); });
-  model.def("reset_metrics", [](const Model& self) { self.impl().reset_metrics(); });
-
-  // What a subclass reaches through super().
-  using Step = const TensorBatch&;
-  model.def("train_step", [](const Model& self, Step batch) { return self.impl().ModelImpl::train_step(batch); });
-  model.def("test_step", [](const Model& self, Step batch) { return self.impl().ModelImpl::test_step(batch); });
-  model.def("compute_loss", [](const Model& self, Step batch, const Tensors& predictions) {
-    return self.impl().ModelImpl::compute_loss(batch, predictions);
-  });
-  model.def("compute_metrics", [](const Model& self, Step batch, const Tensors& predictions, const Tensor& loss) {
-    return self.impl().compute_metrics(batch, predictions, loss);
-  });
 }
 
 const Binding layers_binding([](nb::module_& core) {

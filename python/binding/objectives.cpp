@@ -2,6 +2,7 @@
 
 #include "python/binding/binding.h"
 #include "tahr/nn/metric_impl.h"
+#include "tahr/nn/model_impl.h"
 
 namespace tahr::python {
 namespace {
@@ -10,7 +11,7 @@ using Text = const std::string&;
 using T = const Tensor&;
 
 /// The Python object keeps the totals.
-class PythonMetric : public MetricImpl, public Subclassed {
+class PythonMetric : public MetricImpl, public Subclassed, public std::enable_shared_from_this<Subclassed> {
  public:
   PythonMetric(const Object& self, Text name) : MetricImpl(name), Subclassed(self) {}
 
@@ -18,10 +19,13 @@ class PythonMetric : public MetricImpl, public Subclassed {
     call_method(self, "_on_update", y_true, y_pred, sample_weight);
   }
   Tensor result() const override { return call_method<Tensor>(self, "result"); }
+  Logs results() const override { return call_method<Logs>(self, "_on_results"); }
+  Variables own_variables() const override { return call_method<Variables>(self, "_on_variables"); }
   void reset_own_state() const override { call_method(self, "reset_state"); }
   std::shared_ptr<MetricImpl> copy() const override {
     const auto made = std::make_shared<PythonMetric>(call_method<Object>(self, "_on_copy"), name);
     made->config = config;
+    made->higher_is_better = higher_is_better;
     return made;
   }
 };
@@ -36,18 +40,41 @@ PerOutput<Value> per_output(const nb::object& pairs) {
   return entries;
 }
 
+/// From (output name or "", number, variable or None).
+PerOutput<double> loss_weights(const nb::object& given) {
+  PerOutput<double> weights;
+  for (const nb::handle entry : given) {
+    const auto output = from_python<std::string>(entry[0]);
+    const auto variable = from_python<Variable>(entry[2]);
+    weights.push_back(variable.defined() ? ForOutput<double>(output, variable)
+                                         : ForOutput<double>(output, from_python<double>(entry[1])));
+  }
+  return weights;
+}
+
+void read_plain_settings(const Keywords& given, CompileOptions& options) {
+  given.read("optimizer", options.optimizer);
+  given.read("steps_per_execution", options.steps_per_execution);
+}
+
+void amend(const Model& model, const nb::object& given) {
+  CompileOptions options = model.compile_options();
+  read_plain_settings(Keywords(given), options);
+  model.impl().amend(options);
+}
+
 void compile(const Model& model, const nb::object& given) {
   CompileOptions options{.loss = per_output<Loss>(given["loss"]),
-                         .loss_weights = per_output<double>(given["loss_weights"]),
+                         .loss_weights = loss_weights(given["loss_weights"]),
                          .metrics = per_output<Metric>(given["metrics"]),
                          .weighted_metrics = per_output<Metric>(given["weighted_metrics"])};
-  Keywords(given).read("optimizer", options.optimizer);
-  Keywords(given).read("steps_per_execution", options.steps_per_execution);
+  read_plain_settings(Keywords(given), options);
   model.compile(options);
 }
 
 void bind_optimizer(Functions optimizer) {
   optimizer.def("compile", compile);
+  optimizer.def("amend", amend);
   optimizer.def("of", [](const Model& model) { return model.compiled() ? model.optimizer() : Optimizer(); });
   optimizer.def("losses_of", [](const Model& model) {
     std::vector<Loss> losses;
@@ -74,6 +101,7 @@ void bind_loss(Functions loss) {
     return handle_to(Loss(config, name, function, reduction));
   });
   loss.def("of_tensor", [](T symbolic) { return handle_to(Loss(symbolic)); });
+  loss.def("with_call", [](const Loss& self, const Loss::WholeCall& call) { return handle_to(self.with_call(call)); });
   loss.def("name", &Loss::name);
   loss.def("reduction", &Loss::reduction);
   loss.def("config", &Loss::to_config);
@@ -94,6 +122,10 @@ void bind_metric(Functions metric) {
   metric.def("set_config", [](const Metric& self, const Config& config) { self.impl().config = config; });
   metric.def("from_config", [](const Config& config) { return handle_to(Metric::from_config(config)); });
   metric.def("name", &Metric::name);
+  metric.def("rename", &Metric::rename);
+  metric.def("higher_is_better", &Metric::higher_is_better);
+  metric.def("set_higher_is_better",
+             [](const Metric& self, std::optional<bool> value) { self.impl().higher_is_better = value; });
   metric.def("config", &Metric::to_config);
   metric.def("update_state", &Metric::update_state);
   metric.def("add", &Metric::add);

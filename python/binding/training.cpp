@@ -32,6 +32,21 @@ Options common_options(const Keywords& given) {
   return options;
 }
 
+ClassWeight class_weight_of(nb::handle given) {
+  ClassWeight weights;
+  for (const auto [label, weight] : as_dict(given)) weights[from_python<int64_t>(label)] = from_python<double>(weight);
+  return weights;
+}
+
+void read_class_weights(const Keywords& given, FitOptions& options) {
+  nb::object only = nb::dict();
+  Named<nb::object> by_output;
+  given.read("class_weight", only);
+  given.read("class_weight_by_output", by_output);
+  options.class_weight = class_weight_of(only);
+  for (const auto& [output, weights] : by_output) options.class_weight_by_output[output] = class_weight_of(weights);
+}
+
 FitOptions fit_options(const Keywords& given) {
   auto options = common_options<FitOptions>(given);
   given.read("epochs", options.epochs);
@@ -39,17 +54,13 @@ FitOptions fit_options(const Keywords& given) {
   given.read("validation_arrays", options.validation_data.arrays);
   given.read("validation_batches", options.validation_data.batches);
   given.read("shuffle", options.shuffle);
-  given.read("sample_weight", options.sample_weight);
+  given.read("validate", options.validate);
   given.read("initial_epoch", options.initial_epoch);
   given.read("steps_per_epoch", options.steps_per_epoch);
   given.read("validation_steps", options.validation_steps);
   given.read("validation_batch_size", options.validation_batch_size);
   given.read("validation_freq", options.validation_freq);
-  nb::object class_weight = nb::dict();
-  given.read("class_weight", class_weight);
-  for (const auto [label, weight] : as_dict(class_weight)) {
-    options.class_weight[from_python<int64_t>(label)] = from_python<double>(weight);
-  }
+  read_class_weights(given, options);
   return options;
 }
 
@@ -76,10 +87,21 @@ auto without_gil(Action action) {
 nb::object fit_model(const Model& model, const nb::object& keywords) {
   const RunData data{Keywords(keywords)};
   const FitOptions options = fit_options(Keywords(keywords));
-  const History history = without_gil([&] {
-    return data.batches ? fit(model, *data.batches, options) : fit(model, data.arrays.x, data.arrays.y, options);
-  });
+  const History history = without_gil(
+      [&] { return data.batches ? fit(model, *data.batches, options) : fit_arrays(model, data.arrays, options); });
   return nb::make_tuple(to_python(history.epoch), to_python(history.history));
+}
+
+Scores train_once(const Model& model, const Batch& batch, const nb::object& keywords) {
+  FitOptions given;
+  read_class_weights(Keywords(keywords), given);
+  return without_gil([&] {
+    if (given.class_weight.empty() && given.class_weight_by_output.empty()) return train_on_batch(model, batch);
+    const ClassWeights weigh(model, given.class_weight, given.class_weight_by_output);
+    const Batch weighted = weigh(batch);
+    weigh.require_known_classes(model, step_types(weighted));
+    return train_on_batch(model, weighted);
+  });
 }
 
 template <class Options, auto kRun>
@@ -100,11 +122,12 @@ const Binding training_binding([](nb::module_& core) {
   train.def("fit", fit_model);
   train.def("evaluate", &run_pass<EvaluateOptions, evaluate_model>);
   train.def("predict", &run_pass<PredictOptions, predict>);
-  train.def_without_gil("train_on_batch",
-                        [](const Model& model, const Batch& batch) { return train_on_batch(model, batch); });
+  train.def("train_on_batch", train_once);
   train.def_without_gil("test_on_batch",
                         [](const Model& model, const Batch& batch) { return test_on_batch(model, batch); });
-  train.def_without_gil("predict_on_batch", [](const Model& model, const Data& x) { return predict_on_batch(model, x); });
+  train.def_without_gil("predict_on_batch", [](const Model& model, const Batch& batch) {
+    return predict_on_batch(model, batch.x, batch.keys);
+  });
   train.def("batches", [](const Object& self, std::optional<int64_t> count) {
     return handle_to<Batches>(std::make_shared<PythonBatches>(self, count));
   });

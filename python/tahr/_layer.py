@@ -203,7 +203,7 @@ class Layer(Configured, kind="layer"):
 
     @property
     def trainable(self) -> bool:
-        """Setting it reaches every depth. A model that is already compiled keeps training what it did."""
+        """Setting it reaches every depth. A compiled model follows it from its next step on."""
         return bool(_core.layer.trainable(self))
 
     @trainable.setter

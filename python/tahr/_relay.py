@@ -111,7 +111,7 @@ class Relay:
         logs = self.audience.logs(hook, count, self._place, scores)
         if hook == "on_predict_batch_end" and "outputs" not in logs and hook in callback._own_hooks():
             outputs = _core.relay.outputs(run)
-            logs["outputs"] = getattr(model, "_shape_outputs", _tree.one_or_list)(outputs)
+            logs["outputs"] = getattr(model, "_shape_predictions", _tree.one_or_list)(outputs)
         outer, _present.turn = _present.turn, _Turn(self, hook, run)
         try:
             if hook != "on_train_abort":

@@ -1,16 +1,21 @@
 """A model's `compile`, `fit`, `evaluate` and `predict`."""
 
+import functools
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tahr import _core, _data, _tree, callbacks, optimizers
+from tahr import _core, _data, _matching, _tree, callbacks, optimizers
 from tahr._bound import wrong_type
-from tahr._layer import Layer
-from tahr._tensor import Tensor, is_tensor_like
+from tahr._steps import Steps
+from tahr._tensor import Variable
 from tahr.callbacks import Callback, History
-from tahr.metrics import Metric
 from tahr.optimizers import Optimizer
+
+_COMPILE_SETTINGS = (
+    "optimizer", "loss", "loss_weights", "metrics", "weighted_metrics", "run_eagerly", "steps_per_execution",
+    "jit_compile",
+)  # fmt: skip
 
 
 def _write(text: str) -> None:
@@ -22,23 +27,30 @@ def _redraws() -> bool:
     return is_notebook or bool(getattr(sys.stdout, "isatty", bool)())
 
 
-class Trainer(Layer):
-    """The half of `Model` that trains."""
+def _step_function(name: str) -> Any:
+    """Keras keeps a compiled step in such an attribute, and programs set it to None to have the step traced anew."""
+
+    def forget(self: "Trainer", value: Any) -> None:
+        if value is not None:
+            raise AttributeError(f"tahr would never call a {name} of yours. Override the step in a subclass of Model.")
+        _core.steps.forget(self)
+
+    return property(lambda self: None, forget)
+
+
+class Trainer(Steps):
+    """The part of `Model` that runs its steps."""
 
     history: History | None = None
     stop_training = False
     loss: Any = None
-    _tracked: Sequence[Metric] = ()
-    # The structures of the last data, for the steps of a subclass.
-    _structures: tuple[Any, Any] = (None, None)
-    _step_loss: Tensor | None = None
-    _step_values: tuple[Any, ...] = ()
-    _step_logs: dict[str, Any] | None = None
-
-    def _names(self, side: str) -> list[str] | None:
-        if not _core.model.has_graph(self):
-            return None
-        return list(_core.model.input_names(self) if side == "input" else _core.model.output_names(self))
+    jit_compile: Any = "auto"
+    train_function = _step_function("train_function")
+    test_function = _step_function("test_function")
+    predict_function = _step_function("predict_function")
+    # Set if loading had no way to run the subclass's own `compile`.
+    _awaits_own_compile = False
+    _is_describing_compile = False
 
     def compile(
         self,
@@ -52,45 +64,73 @@ class Trainer(Layer):
         jit_compile: Any = "auto",
         auto_scale_loss: bool = True,
     ) -> None:
-        """Sets how the model trains, and fixes which variables it trains: those that are trainable now."""
-        if run_eagerly:
-            raise ValueError("tahr has no run_eagerly. To look inside a model, call it or its layers on an array.")
+        """Sets how the model trains. A loss weight may be a `Variable`, which each step reads."""
+        self.run_eagerly = run_eagerly
+        losses = _matching.settings(loss, _matching.is_setting)
         options = {
             "optimizer": optimizer,
-            "loss": self._per_output(loss),
-            "loss_weights": self._per_output(loss_weights),
-            "metrics": self._metrics_per_output("metrics", metrics),
-            "weighted_metrics": self._metrics_per_output("weighted_metrics", weighted_metrics),
+            "loss": losses,
+            "loss_weights": _loss_weights(loss_weights),
+            "metrics": self._metrics_per_output("metrics", metrics, losses),
+            "weighted_metrics": self._metrics_per_output("weighted_metrics", weighted_metrics, losses),
             "steps_per_execution": steps_per_execution,
         }
         _core.optimizer.compile(self, options)
-        self.loss = loss
+        vars(self).pop("_optimizer", None)
+        vars(self).update(loss=loss, jit_compile=jit_compile, _awaits_own_compile=False)
 
-    def _per_output(self, value: Any) -> list[tuple[str, Any]]:
-        if isinstance(value, Mapping) and "class_name" not in value:
-            if _core.model.has_graph(self):
-                return list(value.items())
-            self._output_keys = sorted({*value, *vars(self).get("_output_keys", ())})
-            return [(f"output_{self._output_keys.index(key) + 1}", item) for key, item in value.items()]
-        return [("", item) for item in (value if isinstance(value, list | tuple) else [] if value is None else [value])]
-
-    def _metrics_per_output(self, what: str, value: Any) -> list[tuple[str, Any]]:
+    def _metrics_per_output(self, what: str, value: Any, losses: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
         if value is not None and not isinstance(value, list | tuple | Mapping):
             raise wrong_type(f"a list or a dictionary as '{what}'", value)
-        pairs = self._per_output(value)
-        names = self._names("output") or [f"output_{index + 1}" for index in range(len(pairs))]
-        is_nested = any(isinstance(item, list | tuple) for _, item in pairs)
+        groups = _matching.settings(value, _matching.is_group)
+        known = self._names("output")
+        names = known or self._likely_output_names(losses)
         # As in Keras, a list that is as long as the outputs has an entry for each.
-        if not isinstance(value, Mapping) and (is_nested or (self._names("output") and len(pairs) == len(names) > 1)):
-            if len(pairs) != len(names):
-                raise ValueError(f"Expected a list in '{what}' for each of the outputs {names}, and got {len(pairs)}.")
-            pairs = [(name, item) for name, (_, item) in zip(names, pairs, strict=True)]
-        listed = [(name, item if isinstance(item, list | tuple) else [item]) for name, item in pairs]
-        return [(name, metric) for name, items in listed for metric in items if metric is not None]
+        if len(groups) == 1 and not groups[0][0] and len(groups[0][1]) == len(names) > 1:
+            groups = [("", metric) for metric in groups[0][1]]
+        if len(groups) > 1 and not groups[0][0]:
+            if known and len(groups) != len(known):
+                raise ValueError(f"Expected a list in '{what}' for each of the outputs {known}, and got {len(groups)}.")
+            groups = [(known[i] if known else f"output_{i + 1}", group) for i, (_, group) in enumerate(groups)]
+        listed = [(name, group if isinstance(group, list | tuple) else [group]) for name, group in groups]
+        return [(name, metric) for name, group in listed for metric in group if metric is not None]
 
-    @property
-    def compiled(self) -> bool:
-        return bool(_core.model.compiled(self))
+    def _likely_output_names(self, losses: list[tuple[str, Any]]) -> list[str]:
+        """A subclass's outputs are certain only in a step. Until then, its last call or its losses tell."""
+        called = _matching.paths(self._calls.outputs) if self._calls else []
+        return called if len(called) > 1 else [name for name, _ in losses]
+
+    def get_compile_config(self) -> dict[str, Any]:
+        """What `compile` got, as a file holds it. A subclass may add settings, which `compile_from_config` gets."""
+        if not self.compiled:
+            return {}
+        vars(self)["_is_describing_compile"] = True
+        try:
+            return dict(_core.steps.compile_config(self))
+        finally:
+            del vars(self)["_is_describing_compile"]
+
+    def compile_from_config(self, config: Mapping[str, Any]) -> None:
+        Trainer.compile(self, **{key: config[key] for key in _COMPILE_SETTINGS if key in config})
+
+    def _on_compile_settings(self) -> dict[str, Any]:
+        if self._is_describing_compile or not self._overrides("get_compile_config"):
+            return {}
+        return {key: value for key, value in self.get_compile_config().items() if key not in _COMPILE_SETTINGS}
+
+    def _finish_loading(self) -> None:
+        """C++ has compiled the model as its file says. This is the subclass's part."""
+        names, losses = _core.steps.loss_names(self), _core.optimizer.losses_of(self)
+        loss = dict(zip(names, losses, strict=True)) if any(names) else _tree.one_or_list(losses) or None
+        vars(self).setdefault("loss", loss)
+        if not self._overrides("compile_from_config"):
+            vars(self)["_awaits_own_compile"] = self._overrides("compile")
+            return
+        stored = self.optimizer
+        self.compile_from_config(Trainer.get_compile_config(self))
+        if type(self.optimizer) is type(stored) and self.optimizer.get_config() == stored.get_config():
+            # It has the file's state.
+            self.optimizer = stored
 
     @property
     def optimizer(self) -> Optimizer:
@@ -98,54 +138,64 @@ class Trainer(Layer):
 
     @optimizer.setter
     def optimizer(self, optimizer: Any) -> None:
-        if not self._overrides("train_step"):
+        if self.compiled:
+            _core.optimizer.amend(self, {"optimizer": optimizers.get(optimizer)})
+        elif self._overrides("train_step"):
+            self._optimizer = optimizers.get(optimizer)
+        else:
             raise AttributeError("Give a model its optimizer with compile.")
-        self._optimizer = optimizers.get(optimizer)
 
     @property
-    def metrics(self) -> list[Metric]:
-        """The running mean of the loss, the model's own metrics, and the compiled ones."""
-        if self.compiled and "loss" not in _core.model.metrics(self):
-            _core.model.report(self, "loss", 0.0, 0)
-        return list(_core.model.metrics(self).values())
+    def steps_per_execution(self) -> int:
+        return int(_core.steps.per_execution(self)) if self.compiled else 1
+
+    @steps_per_execution.setter
+    def steps_per_execution(self, steps: int) -> None:
+        _core.optimizer.amend(self, {"steps_per_execution": steps})
 
     @property
-    def metrics_names(self) -> list[str]:
-        return list(_core.model.metrics(self))
+    def run_eagerly(self) -> bool:
+        return False
 
-    def reset_metrics(self) -> None:
-        _core.model.reset_metrics(self)
+    @run_eagerly.setter
+    def run_eagerly(self, value: bool) -> None:
+        if value:
+            raise ValueError("tahr has no run_eagerly. To look inside a model, call it or its layers on an array.")
 
-    def _track_metrics(self) -> None:
-        own = [metric for layer in _core.layer.flatten(self) for metric in layer._attributes(Metric).values()]
-        for metric in own + (self.metrics if self._overrides("metrics") else []):
-            if metric not in self._tracked and metric not in _core.model.metrics(self).values():
-                _core.model.track_metric(self, metric)
-                self._tracked = [*self._tracked, metric]
+    def make_train_function(self, force: bool = False) -> None:
+        """Steps are compiled when they are first used. `force` has them traced anew, with the attributes of then."""
+        if force:
+            _core.steps.forget(self)
 
-    def _batch(self, x: Any, y: Any = None, sample_weight: Any = None) -> _data.Batch:
-        outputs = self._names("output")
-        is_shared = not isinstance(sample_weight, Mapping | list | tuple)
-        xs, ys = _data.in_order("x", x, self._names("input")), _data.in_order("y", y, outputs)
-        weights = _data.in_order("sample_weight", sample_weight, None if is_shared else outputs)
-        if self._calls:
-            self._structures = (_keys(x, self._names("input")), _keys(y, outputs))
-        return _data.arrays("x", xs), _data.arrays("y", ys), _data.arrays("sample_weight", weights)
+    make_test_function = make_predict_function = make_train_function
 
-    def _run_options(self, x: Any, y: Any, weights: Any, options: dict[str, Any], shuffle: bool = False) -> Any:
+    def _before_scoring(self) -> None:
+        if self._awaits_own_compile:
+            raise ValueError(
+                f"{type(self).__name__} has its own compile, which loading can't run. Call compile again, or define "
+                "get_compile_config and compile_from_config."
+            )
+        self._refuse_uncalled_methods()
+        self._track_metrics()
+
+    def _run_options(
+        self, data: tuple[Any, Any, Any], options: dict[str, Any], to_batch: Callable[..., _data.Batch] | None = None
+    ) -> dict[str, Any]:
+        x, y, weights = data
+        to_batch = to_batch or self._batch
         if x is None:
             raise ValueError("The argument 'x' is missing. Give arrays, or a source of batches.")
-        self._track_metrics()
         _core.train.set_progress_output(_write, _redraws())
         options["verbose"] = 1 if options["verbose"] == "auto" else options["verbose"]
         options["callbacks"] = callbacks._prepared(options["callbacks"], self, options["verbose"])
         if not _data.is_source(x):
-            return options | {"arrays": self._batch(x, y, weights)}
+            return options | {"arrays": to_batch(x, y, weights)}
         if y is not None or weights is not None:
             raise ValueError(
                 "With a source of batches as 'x', leave out 'y' and 'sample_weight'. The source gives them."
             )
-        return options | {"batches": _data.as_source(x, self._batch, shuffle)}
+        shuffle, steps = options.get("shuffle", False), options.get("steps_per_epoch")
+        return options | {"batches": _data.as_source(x, to_batch, shuffle, steps)}
 
     def fit(
         self,
@@ -158,7 +208,7 @@ class Trainer(Layer):
         validation_split: float = 0.0,
         validation_data: Any = None,
         shuffle: bool = True,
-        class_weight: Mapping[int, float] | None = None,
+        class_weight: Mapping[Any, Any] | None = None,
         sample_weight: Any = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
@@ -170,6 +220,7 @@ class Trainer(Layer):
 
         Ctrl-C stops it between two steps. The model stays usable, and `model.history` has the finished epochs.
         """
+        self._before_scoring()
         history = self.history = History()
         self.stop_training = False
         options: dict[str, Any] = {
@@ -179,24 +230,35 @@ class Trainer(Layer):
             "callbacks": [callbacks, history],
             "validation_split": validation_split,
             "shuffle": shuffle,
-            "class_weight": class_weight,
+            **_class_weights(class_weight),
             "initial_epoch": initial_epoch,
             "steps_per_epoch": steps_per_epoch,
             "validation_steps": validation_steps,
             "validation_batch_size": validation_batch_size,
             "validation_freq": validation_freq,
         }
-        if class_weight is not None and not isinstance(class_weight, Mapping):
-            raise wrong_type("a dictionary from classes to weights as 'class_weight'", class_weight)
         if _data.is_source(validation_data):
             options["validation_batches"] = _data.as_source(validation_data, self._batch)
         elif validation_data is not None:
             options["validation_arrays"] = self._batch(*_data.unpack_x_y_sample_weight(validation_data))
-        options = self._run_options(x, y, sample_weight, options, shuffle)
-        if sample_weight is not None:
-            options["sample_weight"] = options["arrays"][2]
-        _core.train.fit(self, options)
+        if self._replaces("evaluate"):
+            rows = validation_batch_size or batch_size
+            options["validate"] = functools.partial(self._validate, validation_data, rows, validation_steps)
+        _core.train.fit(self, self._run_options((x, y, sample_weight), options))
         return history
+
+    def _validate(self, given: Any, batch_size: int | None, steps: int | None, held_out: Any) -> dict[str, float]:
+        """With a subclass's own `evaluate`."""
+        if given is None:
+            x, y, weights = self._nested(held_out)
+        else:
+            x, y, weights = (given, None, None) if _data.is_source(given) else _data.unpack_x_y_sample_weight(given)
+        scores = self.evaluate(
+            x=x, y=y, sample_weight=weights, batch_size=batch_size, steps=steps, verbose=0, return_dict=True
+        )
+        if not isinstance(scores, Mapping):
+            raise wrong_type("a dictionary of scores from evaluate, which got return_dict=True", scores)
+        return dict(scores)
 
     def evaluate(
         self,
@@ -211,7 +273,8 @@ class Trainer(Layer):
     ) -> Any:
         """Gives the loss, or a list of the loss and the metrics."""
         options = {"batch_size": batch_size, "verbose": verbose, "steps": steps, "callbacks": callbacks}
-        return _scores(_core.train.evaluate(self, self._run_options(x, y, sample_weight, options)), return_dict)
+        self._before_scoring()
+        return self._scores(_core.train.evaluate(self, self._run_options((x, y, sample_weight), options)), return_dict)
 
     def predict(
         self,
@@ -223,106 +286,62 @@ class Trainer(Layer):
     ) -> Any:
         """Gives the outputs as NumPy arrays."""
         options = {"batch_size": batch_size, "verbose": verbose, "steps": steps, "callbacks": callbacks}
-        return self._shape_outputs(_core.train.predict(self, self._run_options(x, None, None, options)))
+        self._refuse_uncalled_methods()
+        nestings = [""]
 
-    def train_on_batch(self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False) -> Any:
+        def to_batch(*parts: Any) -> _data.Batch:
+            batch = self._batch(parts[0])
+            nestings[0] = batch.keys.nesting
+            return batch
+
+        outputs = _core.train.predict(self, self._run_options((x, None, None), options, to_batch))
+        return self._shape_predictions(outputs, nestings[0])
+
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: Mapping[Any, Any] | None = None,
+        return_dict: bool = False,
+    ) -> Any:
         """One training step. The scores are this batch's alone."""
-        self._track_metrics()
-        return _scores(_core.train.train_on_batch(self, self._batch(x, y, sample_weight)), return_dict)
+        self._before_scoring()
+        scores = _core.train.train_on_batch(self, self._batch(x, y, sample_weight), _class_weights(class_weight))
+        return self._scores(scores, return_dict)
 
     def test_on_batch(self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False) -> Any:
-        self._track_metrics()
-        return _scores(_core.train.test_on_batch(self, self._batch(x, y, sample_weight)), return_dict)
+        self._before_scoring()
+        return self._scores(_core.train.test_on_batch(self, self._batch(x, y, sample_weight)), return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
-        return self._shape_outputs(_core.train.predict_on_batch(self, self._batch(x)[0]))
+        self._refuse_uncalled_methods()
+        batch = self._batch(x)
+        return self._shape_predictions(_core.train.predict_on_batch(self, batch), batch.keys.nesting)
 
-    def train_step(self, data: Any) -> dict[str, Any]:
-        """One update, from `x`, `(x, y)` or `(x, y, sample_weight)`. A subclass's is traced into one program."""
-        return self._with_own_metrics(_core.model.train_step(self, self._flat(*_data.unpack_x_y_sample_weight(data))))
-
-    def test_step(self, data: Any) -> dict[str, Any]:
-        return self._with_own_metrics(_core.model.test_step(self, self._flat(*_data.unpack_x_y_sample_weight(data))))
-
-    def predict_step(self, data: Any) -> Any:
-        return self(data, training=False)
-
-    def compute_loss(
-        self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
-    ) -> Tensor:
-        """The compiled losses, weighted, plus all that the layers added."""
-        predictions = self._flat(None, y_pred)[1]
-        loss: Tensor = _core.model.compute_loss(
-            self, self._flat(y_pred if x is None else x, y, sample_weight), predictions
-        )
-        self._step_loss = loss
-        return loss
-
-    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Any]:
-        """Updates the compiled metrics, and gives their results along with the loss."""
-        if self._step_logs is not None:
-            return self._step_logs
-        batch, predictions = self._flat(y_pred if x is None else x, y, sample_weight), self._flat(None, y_pred)[1]
-        loss = self.compute_loss(x, y, y_pred, sample_weight) if self._step_loss is None else self._step_loss
-        return dict(_core.model.compute_metrics(self, batch, predictions, loss))
-
-    def _with_own_metrics(self, logs: dict[str, Any]) -> dict[str, Any]:
-        if not self._overrides("compute_metrics"):
-            return logs
-        self._step_logs = logs
-        try:
-            return self.compute_metrics(*self._step_values)
-        finally:
-            self._step_logs = None
-
-    def _flat(self, x: Any, y: Any = None, sample_weight: Any = None) -> tuple[list[Any], ...]:
-        def flat(value: Any, side: str) -> list[Any]:
-            if isinstance(value, Mapping) and self._names(side):
-                return _data.in_order(side, value, self._names(side))
-            return _tree.split(value, is_tensor_like)[0]
-
-        return flat(x, "input"), flat(y, "output"), flat(sample_weight, "output")
-
-    def _structured(self, batch: tuple[list[Tensor], ...]) -> tuple[Any, Any, Any]:
-        x, y, weights = (
-            None if not part else dict(zip(keys, part, strict=True)) if keys else _tree.one_or_list(part)
-            for part, keys in zip(batch, (*self._structures, None), strict=True)
-        )
-        if isinstance(x, dict) and self._calls and not self._body:
-            self._calls.recorded[len(x)] = ((dict.fromkeys(x, _tree.LEAF),), {})
-        self._step_loss = None
-        return x, y, weights
-
-    def _on_step(self, method: str, batch: tuple[list[Tensor], ...]) -> Any:
-        x, y, weights = self._structured(batch)
-        logs = getattr(self, method)(x if y is None and weights is None and not isinstance(x, list) else
-                                     (x, y) if weights is None else (x, y, weights))  # fmt: skip
-        if not isinstance(logs, Mapping):
-            raise wrong_type(f"a dictionary of scores from {method}", logs)
-        return logs
-
-    def _on_train_step(self, batch: tuple[list[Tensor], ...]) -> Any:
-        return self._on_step("train_step", batch)
-
-    def _on_test_step(self, batch: tuple[list[Tensor], ...]) -> Any:
-        return self._on_step("test_step", batch)
-
-    def _on_predict_step(self, x: list[Tensor]) -> list[Any]:
-        return self._flat(None, self.predict_step(self._structured((x, [], []))[0]))[1]
-
-    def _on_compute_loss(self, batch: tuple[list[Tensor], ...], predictions: list[Tensor]) -> Tensor:
-        x, y, weights = self._structured(batch)
-        self._step_values = (x, y, self._shape_outputs(predictions), weights)
-        return self.compute_loss(*self._step_values)
+    def _scores(self, scores: dict[str, float], return_dict: bool) -> Any:
+        """A list is in the order of `metrics_names`, whatever order a step gave. Other scores follow."""
+        if return_dict:
+            return scores
+        names = self.metrics_names if any(map(self._replaces, ("train_step", "test_step"))) else []
+        return _tree.one_or_list([scores[name] for name in dict.fromkeys([*names, *scores]) if name in scores])
 
     def _on_optimizers(self) -> list[Optimizer]:
         return list(self._attributes(Optimizer).values())
 
 
-def _keys(given: Any, names: list[str] | None) -> list[str] | None:
-    """The keys of the items, if they came in a dictionary."""
-    return (names or sorted(given, key=str)) if isinstance(given, Mapping) else None
+def _loss_weights(given: Any) -> list[tuple[str, Any, Variable | None]]:
+    """Each output's name, and its weight as a number or else as a variable."""
+    if getattr(given, "ndim", 0) > 0 and not isinstance(given, Variable):
+        given = list(given)
+    return [
+        (name, 1, weight) if isinstance(weight, Variable) else (name, 1 if weight is None else weight, None)
+        for name, weight in _matching.settings(given, _matching.is_setting)
+    ]
 
 
-def _scores(scores: dict[str, float], return_dict: bool) -> Any:
-    return scores if return_dict else _tree.one_or_list(list(scores.values()))
+def _class_weights(given: Any) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise wrong_type("a dictionary from classes to weights as 'class_weight'", given)
+    is_by_output = given and all(isinstance(weights, Mapping) for weights in given.values())
+    return {"class_weight_by_output" if is_by_output else "class_weight": given}

@@ -100,7 +100,7 @@ class _Functions:
             _tree.split(part, lambda node: hasattr(node, "ndim")) for part in _data.unpack_x_y_sample_weight(element)
         ]
         self._templates = [template for _, template in parts]
-        return parts[0][0], parts[1][0], parts[2][0]
+        return _data.Batch(parts[0][0], parts[1][0], parts[2][0])
 
 
 class Estimator:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from tahr import _core, saving
-from tahr._bound import function_config, wrong_type
+from tahr._bound import dtype_name, function_config, wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured, built_in_class, derive, fields
 from tahr._tensor import Tensor
@@ -17,6 +17,7 @@ class Loss(Configured, kind="loss"):
     _native: Handle
     name: str
     reduction: str
+    dtype = "float32"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if self._built_in:
@@ -30,19 +31,35 @@ class Loss(Configured, kind="loss"):
     def _name_own(
         self, name: str | None = None, reduction: str | None = "sum_over_batch_size", dtype: Any = None
     ) -> None:
+        if dtype is not None and dtype_name(dtype) not in ("float32", "float64"):
+            raise ValueError(f"{type(self).__name__} has dtype={dtype!r}, and tahr's losses compute in float32.")
         self.name = name or _core.registry.snake_case(type(self).__name__)
         self.reduction = reduction or "none"
 
     def _bind(self, handle: Handle) -> None:
-        self._native = handle
-        self.name, self.reduction = _core.loss.name(handle), _core.loss.reduction(handle)
+        vars(self).update(_native=handle, name=_core.loss.name(handle), reduction=_core.loss.reduction(handle))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        stored = _core.loss.config(self._native) if "_native" in vars(self) and self._built_in else None
+        options = stored["config"] if isinstance(stored, dict) else {}
+        if stored and name in ("name", "reduction"):
+            self._bind(self._create(options | {name: value or "none"}))
+        elif name in options and self._is_built_in():
+            raise AttributeError(f"The option '{name}' of the loss '{self.name}' can't change. Make a new one.")
+        else:
+            super().__setattr__(name, value)
 
     def _get_handle(self) -> Handle:
-        if not self._overrides("call") and "_native" in vars(self):
+        handle = self._reducing_handle()
+        return _core.loss.with_call(handle, self) if self._overrides("__call__") else handle
+
+    def _reducing_handle(self) -> Handle:
+        """It does what the base's `__call__` does."""
+        if not self._overrides("call", "__call__") and "call" not in vars(self) and "_native" in vars(self):
             return self._native
         if "reduction" not in vars(self):
             return super()._get_handle()
-        handle: Handle = _core.loss.custom(self._serialize(), self.name, self.call, self.reduction)
+        handle: Handle = _core.loss.custom(self._serialize(), self.name, self.call, self.reduction or "none")
         return handle
 
     @classmethod
@@ -59,11 +76,9 @@ class Loss(Configured, kind="loss"):
         if isinstance(value, str | Mapping):
             is_known = isinstance(value, str) and value not in saving.get_custom_objects()
             return _core.loss.named(value) if is_known else cls._handle_for(get(value))
-        if isinstance(value, Tensor):
-            return _core.loss.of_tensor(value)
         if not callable(value) or isinstance(value, type) or is_from_keras(value):
             raise wrong_type("a name such as 'mse', a function of (y_true, y_pred), or a tahr loss", value)
-        if getattr(value, "__module__", "") == __name__:
+        if is_built_in_function(value, globals()):
             handle = _core.loss.named(value.__name__)
         else:
             config = function_config(value)
@@ -81,7 +96,7 @@ class Loss(Configured, kind="loss"):
         return _core.loss.values(self._native, y_true, y_pred)
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Tensor:
-        return _core.loss.call(self, y_true, y_pred, sample_weight)
+        return _core.loss.call(self._reducing_handle(), y_true, y_pred, sample_weight)
 
     def get_config(self) -> dict[str, Any]:
         stored = _core.loss.config(self._native) if self._is_built_in() else None
@@ -90,6 +105,11 @@ class Loss(Configured, kind="loss"):
         return ({} if self._overrides("get_config") else super().get_config()) | {
             key: getattr(self, key) for key in ("name", "reduction") if self._takes(key)
         }
+
+
+def is_built_in_function(value: Any, module: Mapping[str, Any]) -> bool:
+    """A function that wraps a built-in one has its name and its module too."""
+    return module.get(getattr(value, "__name__", "")) is value
 
 
 def is_from_keras(value: Any) -> bool:

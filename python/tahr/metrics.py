@@ -1,13 +1,14 @@
 """Keras's metrics."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from tahr import _core, losses, ops, saving
-from tahr._bound import function_config, object_for, wrong_type
+from tahr import _core, _tree, losses, ops, saving
+from tahr._bound import dtype_name, function_config, object_for, wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured, derive
 from tahr._tensor import Tensor, Variable, apply
@@ -21,28 +22,46 @@ class Metric(Configured, kind="metric"):
     # The built-in metric that a subclass derives from.
     _base: Handle | None = None
     _own: Sequence[Variable] = ()
+    _dtype = "float32"
+    # "up" or "down": the better way, for callbacks that watch the metric.
+    _direction: str | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if not self._built_in:
             self._subclass(*args, **kwargs)
             return
-        made = self._create(self._options(args, kwargs))
-        if self._overrides("update_state", "result", "reset_state"):
-            self._base = made
-            self._subclass(name=_core.metric.name(made))
-        else:
-            self._bind(made)
+        self._start(self._create(self._options(args, kwargs)))
+
+    def _start(self, native: Handle) -> None:
+        if not self._overrides("update_state", "result", "reset_state", "variables"):
+            self._bind(native)
+            return
+        self._base = native
+        self._subclass(name=_core.metric.name(native))
+        _core.metric.set_higher_is_better(self._handle, _core.metric.higher_is_better(native))
 
     def _subclass(self, dtype: Any = None, name: str | None = None) -> None:
         self._own = []
+        self._dtype = dtype_name(dtype or "float32")
         self._bind(_core.metric.subclass(self, name or _core.registry.snake_case(type(self).__name__), None))
 
     def _get_handle(self) -> Handle:
         handle = super()._get_handle()
+        if self._direction in ("up", "down"):
+            _core.metric.set_higher_is_better(handle, self._direction == "up")
         if "_own" in vars(self) and "_is_described" not in vars(self):
             self._is_described = True
             _core.metric.set_config(handle, self._serialize())
         return handle
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_handle" in vars(self) and "_own" not in vars(self):
+            is_option = self._is_built_in() and name != "name" and name in self.get_config()
+            if is_option or name in ("update_state", "result", "reset_state"):
+                raise AttributeError(
+                    f"'{name}' of the metric '{self.name}' can't change. Make a new one, or a subclass."
+                )
+        super().__setattr__(name, value)
 
     @classmethod
     def _class_for(cls, handle: Handle) -> type[Self]:
@@ -63,7 +82,7 @@ class Metric(Configured, kind="metric"):
             handle = _core.metric.of_loss(value)
         elif not callable(value) or isinstance(value, type) or losses.is_from_keras(value):
             raise wrong_type("a name such as 'accuracy', a function of (y_true, y_pred), or a tahr metric", value)
-        elif getattr(value, "__module__", "") in (__name__, losses.__name__):
+        elif any(losses.is_built_in_function(value, module) for module in (globals(), vars(losses))):
             handle = _core.metric.named(value.__name__)
         else:
             handle = MeanMetricWrapper(value)._handle
@@ -77,13 +96,22 @@ class Metric(Configured, kind="metric"):
     def name(self) -> str:
         return str(_core.metric.name(self._handle))
 
+    @name.setter
+    def name(self, name: str) -> None:
+        _core.metric.rename(self._handle, name)
+
     @property
     def dtype(self) -> str:
-        return "float32"
+        return self._dtype
 
     @property
     def variables(self) -> list[Variable]:
-        return [*self._own, *(_core.metric.variables(self._native) if self._native else ())]
+        """The totals, with those of the variables and the metrics that are attributes."""
+        held = [*self._own, *(_core.metric.variables(self._native) if self._native else ())]
+        attributes = [value for name, value in vars(self).items() if name != "_given"]
+        for part in _tree.split(attributes, lambda node: isinstance(node, Variable | Metric))[0]:
+            held += [part] if isinstance(part, Variable) else part.variables
+        return list({id(variable): variable for variable in held}.values())
 
     def add_weight(
         self, shape: Sequence[int] = (), initializer: Any = None, dtype: Any = None, name: str | None = None, **_: Any
@@ -113,7 +141,7 @@ class Metric(Configured, kind="metric"):
         return _core.metric.result(self._native)
 
     def reset_state(self) -> None:
-        for total in self._own:
+        for total in self.variables if "_own" in vars(self) else ():
             total.assign(np.zeros(total.shape))
         if self._native:
             _core.metric.reset_state(self._native)
@@ -129,7 +157,15 @@ class Metric(Configured, kind="metric"):
         return ({} if self._overrides("get_config") else super().get_config()) | named
 
     def _on_update(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None) -> None:
-        self.update_state(y_true, y_pred, **({} if sample_weight is None else {"sample_weight": sample_weight}))
+        is_wanted = sample_weight is not None or "sample_weight" in inspect.signature(self.update_state).parameters
+        self.update_state(y_true, y_pred, **({"sample_weight": sample_weight} if is_wanted else {}))
+
+    def _on_results(self) -> Mapping[str, Any]:
+        result: Any = self.result()
+        return result if isinstance(result, Mapping) else {"": result}
+
+    def _on_variables(self) -> list[Variable]:
+        return list(self.variables)
 
     def _on_copy(self) -> Self:
         args, kwargs = self._given
@@ -143,8 +179,11 @@ class MeanMetricWrapper(Metric):
     """The mean of a function of `(y_true, y_pred)`, which also gets `kwargs`."""
 
     def __init__(self, fn: Callable[..., Any], name: str | None = None, dtype: Any = None, **kwargs: Any) -> None:
-        self._bind(_core.metric.of_function(name or function_config(fn)["config"], functools.partial(fn, **kwargs)))
-        if not kwargs:
+        name = name or getattr(fn, "name", None) or function_config(fn)["config"]
+        self._start(_core.metric.of_function(name, functools.partial(fn, **kwargs)))
+        if isinstance(fn, losses.Loss) or losses.is_built_in_function(fn, vars(losses)):
+            _core.metric.set_higher_is_better(self._handle, False)
+        if not kwargs and not self._base:
             stored = {
                 "module": "keras.metrics",
                 "class_name": "MeanMetricWrapper",

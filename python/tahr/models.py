@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from tahr import _core, _data, _tree, saving
+from tahr import _core, _matching, _tree, saving
 from tahr._bound import to_json, wrong_type
 from tahr._calls import Calls
 from tahr._core import Handle
@@ -67,7 +67,7 @@ class Model(Trainer):
 
     def _flat_inputs(self, value: Any) -> list[Any]:
         if isinstance(value, Mapping):
-            return _data.in_order("The input", value, self._names("input"))
+            return _matching.in_order("The input", value, self._names("input"))
         return super()._flat_inputs(value)
 
     def _shape_outputs(self, outputs: list[Any]) -> Any:

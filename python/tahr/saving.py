@@ -154,7 +154,10 @@ def load_model(
     None opens a functional model of the author's own class as a plain one.
     """
     with registered(custom_objects, replacements) as makers:
-        return _core.saving.load_model(os.fspath(filepath), compile, makers)
+        model: Model = _core.saving.load_model(os.fspath(filepath), compile, makers)
+        if compile and model.compiled:
+            model._finish_loading()
+        return model
 
 
 def model_from_config(config: Any, custom_objects: Objects = None, replacements: Objects = None) -> "Model":

@@ -8,6 +8,7 @@ import numpy as np
 
 from tahr import _core
 from tahr._bound import Array
+from tahr._data import pack_x_y_sample_weight as pack_x_y_sample_weight
 from tahr._data import unpack_x_y_sample_weight as unpack_x_y_sample_weight
 from tahr._py_dataset import PyDataset as PyDataset
 from tahr._sources import bucketed_batches as bucketed_batches

@@ -137,7 +137,8 @@ class SettingsReader {
   Config to_write_back(const Config& stored, std::string_view module) {
     if (!holds_value(offered_, stored)) {
       // As a bare name, Keras 2's function would be taken for Keras 3's class.
-      return stored.is_string() && file_.origin.before(3) ? legacy::with_module(stored, module).set("module", {}) : stored;
+      return stored.is_string() && file_.origin.before(3) ? legacy::with_module(stored, module).set("module", {})
+                                                          : stored;
     }
     const Config spelled = file_.layer_list && !file_.origin.is_tahr ? legacy::with_module(stored, module) : stored;
     keep(kOfferedToKeras, spelled);
@@ -212,7 +213,8 @@ class SettingsReader {
       if (const auto cause = refusal([&] { metrics.emplace_back(output, make_metric(item.stored, file_.origin)); })) {
         warn(sprint("The metric '{}' of '{}' isn't computed. Saving keeps it. {}", label_of(item.stored), file_.path,
                     *cause));
-        keep(key, Config::dict({{"output", output}, {"place", place}, {"stored", to_write_back(item.stored, "metrics")}}));
+        keep(key,
+             Config::dict({{"output", output}, {"place", place}, {"stored", to_write_back(item.stored, "metrics")}}));
       }
       ++place;
     }
@@ -278,16 +280,15 @@ class SettingsWriter {
 
   bool was_offered(const Config& stored) const {
     const Config& offered = options_.kept[kOfferedToKeras];
-    return offered.is_list() && std::ranges::count(offered.as_list(), stored.dump(), [](const Config& each) {
-                                  return each.dump();
-                                }) > 0;
+    return offered.is_list() &&
+           std::ranges::count(offered.as_list(), stored.dump(), [](const Config& each) { return each.dump(); }) > 0;
   }
 
   bool is_optimizer_portable() const {
     const Config stored = stored_form(options_.optimizer);
-    return was_offered(stored) || (optimizer_registry().contains(label_of(stored)) && !holds_value(stored, "<unnamed>") &&
-                                   !refusal([&] { legacy::refuse_lookalike(stored, optimizer_registry(), {}); }) &&
-                                   stored.contains("module"));
+    return was_offered(stored) ||
+           (optimizer_registry().contains(label_of(stored)) && !holds_value(stored, "<unnamed>") &&
+            !refusal([&] { legacy::refuse_lookalike(stored, optimizer_registry(), {}); }) && stored.contains("module"));
   }
 
   bool is_loss_portable(const Config& stored) const {
@@ -340,7 +341,8 @@ class SettingsWriter {
     }
     names.erase("");
     outputs_ = numbered_outputs(std::max({losses_.size(), weights_.size(), names.size(), size_t{1}}));
-    has_keys_ = !std::ranges::all_of(names, [&](const std::string& name) { return std::ranges::count(outputs_, name); });
+    has_keys_ =
+        !std::ranges::all_of(names, [&](const std::string& name) { return std::ranges::count(outputs_, name); });
     // A list would claim that there are no further outputs.
     const bool lists_all = losses_.size() > 1 && losses_.front().output.empty();
     has_keys_ = has_keys_ || (!names.empty() && !lists_all);
@@ -352,7 +354,8 @@ class SettingsWriter {
     Config::List values(outputs_.size(), otherwise);
     for (size_t i = 0; i < items.size(); ++i) {
       for (size_t output = 0; output < outputs_.size(); ++output) {
-        const bool is_meant = items[i].output.empty() ? items.size() == 1 || i == output : items[i].output == outputs_[output];
+        const bool is_meant =
+            items[i].output.empty() ? items.size() == 1 || i == output : items[i].output == outputs_[output];
         if (is_meant) values[output] = items[i].value;
       }
     }
@@ -423,6 +426,9 @@ class SettingsWriter {
                                   {"jit_compile", "auto"}});
     if (options_.kept.contains(kOtherSettings)) {
       for (const auto& [key, value] : options_.kept[kOtherSettings].as_dict()) config.set(key, value);
+    }
+    if (const Config own = model_.impl().own_compile_settings(); own.is_dict()) {
+      for (const auto& [key, value] : own.as_dict()) config.set(key, value);
     }
     if (options_.steps_per_execution != 1) config.set("steps_per_execution", options_.steps_per_execution);
     if (const Config spared = for_keras ? Config() : undecayed(); !spared.is_null()) config.set(kUndecayed, spared);

@@ -29,7 +29,7 @@ bool keras_knows(const std::string& spelling, const std::string& class_name) {
          std::ranges::count(abbreviations, spelling) > 0;
 }
 
-void rename(MetricImpl& metric, const std::string& name) {
+void give_name(MetricImpl& metric, const std::string& name) {
   metric.name = name;
   if (metric.config.is_dict()) metric.config.set("config", Config(metric.config["config"]).set("name", name));
 }
@@ -46,7 +46,7 @@ class ChosenByShape : public MeanMetric {
     if (is_crossentropy_) {
       // Keras 3 no longer knows this one by name.
       config = chosen.to_config();
-      rename(*this, name);
+      give_name(*this, name);
     }
     MeanMetric::update_state(y_true, y_pred, sample_weight);
   }
@@ -62,7 +62,7 @@ Metric by_name(const std::string& name) {
   const bool is_loss = !metric_registry().contains(name) && loss_registry().contains(name);
   const Metric metric = is_loss ? Metric(Loss(name)) : metric_registry().create(name);
   MetricImpl& impl = metric.impl();
-  rename(impl, name);
+  give_name(impl, name);
   if (impl.config.is_dict() && keras_knows(name, impl.config["class_name"].as_string())) impl.config = name;
   return metric;
 }
@@ -152,7 +152,8 @@ void MeanMetric::add_rows(const Tensor& values, const Tensor& weights) {
   // A single weight stands for the whole batch. With a weight for each time step, each step counts once, however long
   // its batch was padded.
   const int first = weights.rank() == 0 ? 0 : 1;
-  const int64_t per_row = std::max<int64_t>(shape.from(first).elements() / std::max<int64_t>(leading.shape().from(first).elements(), 1), 1);
+  const int64_t per_row =
+      std::max<int64_t>(shape.from(first).elements() / std::max<int64_t>(leading.shape().from(first).elements(), 1), 1);
   accumulate("total", ops::sum(values * each) / per_row);
   accumulate("count", ops::sum(each) / per_row);
 }
@@ -170,7 +171,10 @@ Metric::Metric(const std::string& name, TargetFunction function)
       })) {}
 
 Metric::Metric(const Loss& loss)
-    : Metric(MeanMetric(loss.name(), [loss](const Tensor& t, const Tensor& y) { return loss.has_own_call() ? loss(t, y) : loss.values(t, y); }, false)) {
+    : Metric(MeanMetric(
+          loss.name(),
+          [loss](const Tensor& t, const Tensor& y) { return loss.has_own_call() ? loss(t, y) : loss.values(t, y); },
+          false)) {
   const Config& stored = loss.to_config();
   const Config function = Config::dict({{"module", "keras.losses"},
                                         {"class_name", "function"},
@@ -195,7 +199,7 @@ Metric Metric::from_config(const Config& config) {
   if (class_name == "function") return options.as_string();
   if (class_name == "MeanMetricWrapper") {
     const Metric metric = from_config(options.at("fn"));
-    if (options["name"].is_string()) rename(metric.impl(), options["name"].as_string());
+    if (options["name"].is_string()) give_name(metric.impl(), options["name"].as_string());
     metric.impl().config = config;
     return metric;
   }
@@ -211,6 +215,7 @@ MetricImpl& Metric::impl() const {
 
 Config Metric::to_config() const { return impl().config; }
 const std::string& Metric::name() const { return impl().name; }
+void Metric::rename(const std::string& name) const { give_name(impl(), name); }
 std::optional<bool> Metric::higher_is_better() const { return impl().higher_is_better; }
 
 Metric Metric::fresh() const {

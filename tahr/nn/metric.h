@@ -49,6 +49,8 @@ class Metric {
 
   bool defined() const { return impl_ != nullptr; }
   const std::string& name() const;
+  /// It counts from the next `compile` on.
+  void rename(const std::string& name) const;
 
   /// The same metric with totals of its own.
   Metric fresh() const;

@@ -4,11 +4,12 @@
 
 #include <utility>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
 #include "tahr/nn/replay.h"
 #include "tahr/runtime/step.h"
-#include "tahr/core/engine_lock.h"
+#include "tahr/runtime/trace.h"
 
 namespace tahr {
 namespace {
@@ -47,20 +48,27 @@ ModelImpl::~ModelImpl() = default;
 Logs ModelImpl::train_step(const TensorBatch& batch) {
   const Tensors predictions = handle().call(batch.x, {.training = true});
   const Tensor loss = compute_loss(batch, predictions);
-  if (graph() && !batch.sample_weight.empty() && !takes_weights()) {
-    fail("sample_weight and class_weight would have no effect: the model '{}' has only added losses, which they don't weigh. Give compile a loss.", name());
-  }
+  if (graph() && !batch.sample_weight.empty()) require_use_for_weights();
   // Before the update, so that a backend can free what only the metrics still need.
   Logs logs = compute_metrics(batch, predictions, loss);
   minimize(loss);
   return logs;
 }
 
+void ModelImpl::require_use_for_weights() const {
+  if (objective_ && objective_->takes_weights()) return;
+  fail(
+      "sample_weight and class_weight would have no effect: the model '{}' has only added losses, which they don't "
+      "weigh. Give compile a loss.",
+      name());
+}
+
 void ModelImpl::minimize(const Tensor& loss) {
   const Variables trained = handle().trainable_variables();
   if (trained.empty()) {
     fail("The model '{}' has nothing to train: {}", name(),
-         handle().weights().empty() ? "it has no weights." : "all its weights are frozen. Make some layers trainable, and compile it again.");
+         handle().weights().empty() ? "it has no weights."
+                                    : "all its weights are frozen. Make some layers trainable, and compile it again.");
   }
   require_compiled().optimizer.minimize(loss, trained);
 }
@@ -117,7 +125,8 @@ Logs ModelImpl::metrics_result() const {
 }
 
 bool ModelImpl::is_compiled_metric(const Metric& metric) const {
-  return std::ranges::any_of(compiled_metrics_, [&](const auto& named) { return &named.second.impl() == &metric.impl(); });
+  return std::ranges::any_of(compiled_metrics_,
+                             [&](const auto& named) { return &named.second.impl() == &metric.impl(); });
 }
 
 std::string ModelImpl::tracked_label(const std::string& label) const {
@@ -126,14 +135,10 @@ std::string ModelImpl::tracked_label(const std::string& label) const {
 
 void ModelImpl::name_outputs(std::vector<std::string> names) { traced_names_ = std::move(names); }
 
-void ModelImpl::expect_one_output() {
-  if (objective_ || !compiled_ || graph()) return;
-  const auto is_for_all = [](const auto& entry) { return entry.output.empty(); };
-  CompileOptions options{.optimizer = Optimizer()};
-  std::ranges::copy_if(compiled_->metrics, std::back_inserter(options.metrics), is_for_all);
-  std::ranges::copy_if(compiled_->weighted_metrics, std::back_inserter(options.weighted_metrics), is_for_all);
-  // It has no name, so the first real outputs replace it.
-  objective_.emplace(options, std::vector<std::string>{""}, &compiled_metrics_);
+Logs ModelImpl::compiled_results() const {
+  Logs logs;
+  if (objective_) objective_->add_results(logs);
+  return logs;
 }
 
 Tensor ModelImpl::report(const std::string& label, const Tensor& value, int64_t rows) {
@@ -270,7 +275,8 @@ const CompileOptions& ModelImpl::require_compiled() const {
 }
 
 const Objective& ModelImpl::objective(size_t output_count) {
-  const std::vector<std::string> names = traced_names_.size() == output_count ? traced_names_ : output_names(output_count);
+  const std::vector<std::string> names =
+      traced_names_.size() == output_count ? traced_names_ : output_names(output_count);
   if (!objective_ || !std::ranges::equal(objective_->outputs(), names, {}, &Objective::Output::name)) {
     objective_ = Objective(require_compiled(), names, &compiled_metrics_);
   }
@@ -295,6 +301,7 @@ ModelImpl& Model::impl() const { return static_cast<ModelImpl&>(Layer::impl()); 
 
 void ModelImpl::amend(const CompileOptions& options) {
   require_compiled();
+  if (Trace::is_staging()) fail("The settings of '{}' can't change inside a step. Give them to compile.", name());
   adopt(options, compiled_metrics_);
 }
 

@@ -59,6 +59,10 @@ class ModelImpl : public LayerImpl {
   /// The scores so far, the loss first. In a step, those that the step reports.
   Logs metrics_result() const;
 
+  /// The part of `metrics` and of `metrics_result` that `compile` was given.
+  const Named<Metric>& compiled_metrics() const { return compiled_metrics_; }
+  Logs compiled_results() const;
+
   /// In a step: one update of the trainable variables by the compiled optimizer.
   void minimize(const Tensor& loss);
 
@@ -71,11 +75,8 @@ class ModelImpl : public LayerImpl {
   /// The shapes of the predictions that `compute_loss` last got, by their names.
   const Named<Shape>& scored_shapes() const { return scored_shapes_; }
 
-  /// Whether sample weights change any of the compiled losses or metrics of the last step.
-  bool takes_weights() const { return objective_ && objective_->takes_weights(); }
-
-  /// Has `metrics` list the compiled ones of a subclass that hasn't named its outputs yet, as for one output.
-  void expect_one_output();
+  /// In a step, after `compute_loss`: throws unless sample weights change a compiled loss or metric.
+  void require_use_for_weights() const;
 
   /// Has each step traced anew when it is next used.
   void forget_steps();

@@ -68,9 +68,10 @@ Named<Array> ClassWeights::named_weights(const Batch& batch, const std::vector<T
 
 Batch ClassWeights::operator()(Batch batch) const {
   if (!only_.empty() && batch.y.size() != 1) {
-    fail("class_weight needs exactly one array of targets, and y has {}. With several, give the classes' weights under "
-         "an output's name.",
-         batch.y.size());
+    fail(
+        "class_weight needs exactly one array of targets, and y has {}. With several, give the classes' weights under "
+        "an output's name.",
+        batch.y.size());
   }
   const std::vector<TargetKind> targets = kinds_.of(batch.y.size(), batch.keys.y);
   const std::vector<std::string> outputs = outputs_of(targets);
@@ -110,6 +111,15 @@ void ClassWeights::require_known_classes(const Model& model, const BatchOf<Tenso
            target.output, classes - 1);
     }
   }
+}
+
+BatchOf<TensorType> step_types(const Batch& batch) {
+  const auto types_of = [](const Arrays& arrays) {
+    std::vector<TensorType> types;
+    for (const Array& array : arrays) types.push_back({graph_dtype(array.dtype()), array.shape()});
+    return types;
+  };
+  return {types_of(batch.x), types_of(batch.y), types_of(batch.sample_weight), batch.keys};
 }
 
 }  // namespace tahr

@@ -32,4 +32,7 @@ class ClassWeights {
   std::map<std::string, ClassWeight> by_output_;
 };
 
+/// The types that a step gets for a batch.
+BatchOf<TensorType> step_types(const Batch& batch);
+
 }  // namespace tahr

@@ -73,7 +73,7 @@ class Training {
       if (record.is_null()) record = record_job(run_.model, start, batches_, options_);
       return record;
     };
-    run_.score_names = [this] { return traced_score_names(run_.model, batches_, validation_.get()); };
+    if (!options.validate) run_.score_names = [this] { return traced_score_names(run_.model, batches_, validation_.get()); };
     std::ranges::stable_partition(run_.callbacks, [](const Callback& each) { return !each.impl().runs_last(); });
   }
 
@@ -144,9 +144,10 @@ class Training {
     Scores scores = run_steps(cursor, totals, progress);
     warn_of_bad_loss(scores);
     if (validation_ && (epoch + 1) % options_.validation_freq == 0) {
-      for (const auto& [name, value] : evaluate_within(run_, totals, *validation_, options_.validation_steps, 0)) {
-        scores.entry("val_" + name) = value;
-      }
+      const Scores validated = options_.validate
+                                   ? options_.validate(options_.validation_data.arrays)
+                                   : evaluate_within(run_, totals, *validation_, options_.validation_steps, 0);
+      for (const auto& [name, value] : validated) scores.entry("val_" + name) = value;
     }
     progress.finish(position.step, scores);
     return scores;
