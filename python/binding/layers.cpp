@@ -3,6 +3,7 @@
 #include "python/binding/binding.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/symbolic.h"
+#include "tahr/nn/late_settings.h"
 #include "tahr/nn/layer_call.h"
 #include "tahr/nn/layers/input.h"
 #include "tahr/nn/layers/lambda.h"
@@ -184,15 +185,21 @@ void bind_layer(Functions layer) {
   layer.def("layer_options", layer_options);
   layer.def("flatten", &Layer::flatten);
   layer.def("built", &Layer::built);
+  layer.def("built_shapes", [](const Layer& self) { return self.impl().built_shapes(); });
   layer.def("name", &Layer::name);
   layer.def("class_name", &Layer::class_name);
   layer.def("is_model", is_model);
   layer.def("config", &Layer::config);
   layer.def("trainable", &Layer::trainable);
   layer.def("set_trainable", &Layer::set_trainable);
+  layer.def("set_own_trainable", [](const Layer& self, bool value) {
+    self.impl().trainable_flag().set(value);
+    for (const Variable& weight : self.impl().own_weights()) {
+      if (value && weight.trainable()) weight.training().own.set(true);
+    }
+  });
   layer.def("weights", &Layer::weights);
   layer.def("own_weights", [](const Layer& self) { return self.impl().own_weights(); });
-  layer.def("trainable_variables", &Layer::trainable_variables);
   layer.def("usual_trainable_variables", [](const Layer& self) { return self.impl().usual_trainable_variables(); });
   layer.def("non_trainable_variables", &Layer::non_trainable_variables);
   layer.def("variables", &Layer::variables);
@@ -213,12 +220,14 @@ void bind_layer(Functions layer) {
   layer.def("untrack_weight", [](const Layer& self, const Variable& weight) { self.impl().untrack_weight(weight); });
   layer.def("set_companion", [](const Layer& self, const Object& companion) { self.impl().companion = companion; });
   layer.def("keep_options", [](const Layer& self, const Config& options) { self.impl().kept_options = options; });
+  layer.def("kept_options", [](const Layer& self) { return self.impl().kept_options; });
   layer.def("add_state", [](const Layer& self, const Variable& state) { self.impl().add_state(state); });
   layer.def("add_loss", [](const Layer& self, const Tensor& loss) { self.impl().add_loss(loss); });
   layer.def("add_metric",
             [](const Layer& self, const Tensor& value, Text name) { self.impl().add_metric(value, name); });
   layer.def("supports_masking", [](const Layer& self) { return self.impl().supports_masking; });
   layer.def("set_supports_masking", [](const Layer& self, bool value) { self.impl().supports_masking = value; });
+  layer.def("note_late_setting", note_late_setting);
   layer.def("set_activity_regularizer", [](const Layer& self, const std::optional<Handle>& regularizer) {
     self.impl().activity_regularizer = held_or_none<Regularizer>(regularizer);
   });

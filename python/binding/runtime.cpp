@@ -4,6 +4,8 @@
 #include "tahr/core/log.h"
 #include "tahr/graph/autodiff.h"
 #include "tahr/graph/ops/movement.h"
+#include "tahr/nn/constraints.h"
+#include "tahr/nn/late_settings.h"
 #include "tahr/nn/layers/op_layers.h"
 #include "tahr/runtime/evaluate.h"
 #include "tahr/runtime/host_op.h"
@@ -53,6 +55,12 @@ void bind_tensors(Functions tensor) {
              [](Text name, const Tensors& inputs, const Config& options) { return apply_op(name, inputs, options); });
 }
 
+void constrain(const Variable& variable, Variable::Constraint constraint) {
+  const EngineLock lock;
+  variable.set_constraint(std::move(constraint));
+  note_late_setting();
+}
+
 void bind_variables(Functions variable) {
   variable.def("create", [](const Array& value, Text name, bool trainable) {
     return handle_to(Variable(value, name, trainable));
@@ -66,6 +74,14 @@ void bind_variables(Functions variable) {
   variable.def("is_in_frozen_layer", [](const Variable& self) { return !self.training().layer.peek(); });
   variable.def("set_trainable", [](const Variable& self, bool value) { self.training().own.set(value); });
   variable.def("trained_by", &Optimizer::trained_variables);
+  variable.def("has_constraint", [](const Variable& self) { return static_cast<bool>(self.constraint()); });
+  variable.def("constrained",
+               [](const Variable& self, const Tensor& x) { return self.constraint() ? self.constraint()(x) : x; });
+  variable.def("copy_constraint",
+               [](const Variable& self, const Variable& other) { constrain(self, other.constraint()); });
+  variable.def("set_constraint", [](const Variable& self, const std::optional<Handle>& constraint) {
+    constrain(self, constraint ? Variable::Constraint(std::any_cast<Constraint>(constraint->value)) : nullptr);
+  });
   variable.def("value", &Variable::value);
   variable.def_without_gil("array", &Variable::array);
   variable.def_without_gil("assign", &Variable::assign);

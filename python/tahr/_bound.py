@@ -1,10 +1,13 @@
 """The Python half of the conversions in binding/convert.cpp."""
 
+import contextlib
+import functools
 import json
 import os
 import reprlib
+import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -52,6 +55,35 @@ class Bound:
 
 # So that `model.layers[0] is dense`.
 _objects: weakref.WeakValueDictionary[int, Bound] = weakref.WeakValueDictionary()
+
+
+class _Keeping(threading.local):
+    keeper: list[Any] | None = None
+
+
+_keeping = _Keeping()
+
+
+@contextlib.contextmanager
+def kept_in(keeper: list[Any]) -> Iterator[None]:
+    """Inside, the functions that C++ is `lent` live as long as `keeper`. The collector can't see into C++, so a
+    function that C++ owned would keep alive whatever it refers to, such as the model whose method it is."""
+    outer, _keeping.keeper = _keeping.keeper, keeper
+    try:
+        yield
+    finally:
+        _keeping.keeper = outer
+
+
+def lent(function: Callable[..., Any]) -> Callable[..., Any]:
+    if _keeping.keeper is None:
+        return function
+    _keeping.keeper.append(functools.partial(function))
+    return weakref.proxy(_keeping.keeper[-1])
+
+
+def is_own_module(module: str) -> bool:
+    return module.partition(".")[0] == "tahr"
 
 
 def wrong_type(expected: str, given: object) -> TypeError:

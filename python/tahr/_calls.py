@@ -1,12 +1,14 @@
 """Carries the arguments of a Python layer's `call` through C++, which knows only flat lists of tensors."""
 
+import contextlib
 import inspect
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tahr import _core, _tree
 from tahr._bound import to_json, wrong_type
+from tahr._input_spec import require_fit, require_tensors_fit
 from tahr._tensor import Operand, Tensor, as_tensor, is_tensor_like
 from tahr.errors import Error
 
@@ -16,12 +18,15 @@ if TYPE_CHECKING:
 # The key of a layer's config under which its templates are stored, and a tensor's place in those.
 STORED_CALLS = "tahr_calls"
 _MARK = "__tensor__"
+# Among them, says that the model holds the ops which the layer's own `__call__` applied.
+_APPLIED = "applied"
+
+
+def is_shape(node: Any) -> bool:
+    return isinstance(node, list | tuple) and not any(isinstance(size, list | tuple | Mapping) for size in node)
 
 
 def shapes_of(tree: Any) -> list[Any]:
-    def is_shape(node: Any) -> bool:
-        return isinstance(node, list | tuple) and not any(isinstance(size, list | tuple | Mapping) for size in node)
-
     return _tree.split(tree, is_shape)[0]
 
 
@@ -32,6 +37,9 @@ def _is_input(value: Any) -> bool:
 class _Direct(threading.local):
     # Of the call that Python is making on this thread.
     arguments: Any = None
+    # Whether C++ has begun the call, and the layer's own `__call__` is running inside it.
+    is_inside = False
+    is_running = False
 
 
 class Calls:
@@ -44,6 +52,12 @@ class Calls:
         # For the calls that a model makes, by their number of tensors.
         self.recorded: dict[int, Any] = {}
         self.outputs: Any = _tree.LEAF
+        self.has_own_entry = layer_class._overrides("__call__")
+        self.has_own_call = layer_class.call.__qualname__ not in ("Layer.call", "Model.call")
+        self.is_applied = False
+        self.has_run = False
+        takes_keywords = any(each.kind is each.VAR_KEYWORD for each in self.parameters.values())
+        self.collects_training = takes_keywords and "training" not in self.parameters and self.has_own_call
         self._direct = _Direct()
 
     def enter(self, layer: "Layer", args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -51,6 +65,8 @@ class Calls:
         if "training" in named:
             args, kwargs = args[:1], dict(list(named.items())[1:]) | kwargs
         options = {"training": kwargs.pop("training", None)}
+        if self.collects_training and options["training"] is not None:
+            kwargs["training"] = options["training"]
         if "mask" not in self.parameters and (mask := kwargs.pop("mask", None)) is not None:
             options["mask"] = mask if isinstance(mask, list | tuple) else [mask]
         inputs, template = _tree.split((args, kwargs), _is_input)
@@ -62,16 +78,32 @@ class Calls:
                 f"'{layer.name}' is used in a model twice, with different arguments: {self.recorded[len(inputs)]} and "
                 f"{template}. Pass what differs as a tensor, or use two layers."
             )
-        outer, self._direct.arguments = self._direct.arguments, template
-        try:
-            outputs = _core.layer.call(layer, inputs, options)
-        finally:
-            self._direct.arguments = outer
+        is_inside = self._direct.is_inside
+        with self._setting(arguments=template, is_inside=False):
+            if is_inside:
+                for index, each in enumerate(options.get("mask", ())):
+                    inputs[index] = _core.tensor.with_mask(inputs[index], each)
+                outputs = _core.layer.call_body(layer, inputs, options["training"])
+            else:
+                outputs = _core.layer.call(layer, inputs, options)
         if is_recorded:
-            self.recorded[len(inputs)] = template
+            self.recorded[len(inputs)], self.is_applied = template, True
         elif _core.layer.is_model(layer) and len(args) == 1 and not kwargs:
             self.recorded.setdefault(len(inputs), template)
         return _tree.join(self.outputs, outputs)
+
+    @contextlib.contextmanager
+    def _setting(self, **values: Any) -> Iterator[None]:
+        outer = {name: getattr(self._direct, name) for name in values}
+        vars(self._direct).update(values)
+        try:
+            yield
+        finally:
+            vars(self._direct).update(outer)
+
+    @property
+    def is_running(self) -> bool:
+        return self._direct.is_running
 
     def arguments(self, values: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         template = self._direct.arguments or self.recorded.get(len(values))
@@ -87,42 +119,92 @@ class Calls:
         """The templates that a file must hold, because they aren't the usual ones."""
         marked = [_tree.join(each, [_MARK] * count) for count, each in self.recorded.items()]
         usual = [_tree.join(self._usual(count), [_MARK] * count) for count in self.recorded]
-        return [own for own, other in zip(marked, usual, strict=True) if to_json(own) != to_json(other)]
+        unusual = [own for own, other in zip(marked, usual, strict=True) if to_json(own) != to_json(other)]
+        return unusual + [_APPLIED] * (self.has_own_entry and self.is_applied)
 
     def restore(self, stored: list[Any]) -> None:
-        for each in stored:
+        self.is_applied = _APPLIED in stored
+        for each in filter(lambda each: each != _APPLIED, stored):
             marks, (args, kwargs) = _tree.split(each, lambda node: node == _MARK)
             self.recorded[len(marks)] = tuple(args), kwargs
+
+    def build_directly(self, layer: "Layer", shapes: Any) -> None:
+        """Has C++ build the layer for shapes that may be nested."""
+        flat, structure = _tree.split(shapes, is_shape)
+        if isinstance(shapes, Mapping) and len(self._usual(0)[0]) == 1:
+            self.recorded.setdefault(len(flat), ((structure,), {}))
+        _core.layer.build(layer, flat)
 
     def build(self, layer: "Layer", shapes: list[Any]) -> None:
         args, kwargs = self.arguments(shapes)
         named = dict(zip(self.parameters, args, strict=False)) | kwargs
+        first = next(iter(named.values()))
+        if layer.input_spec:
+            require_fit(layer.input_spec, [(shape, None) for shape in shapes_of(first)])
         if len(self.build_parameters) == 1:
-            layer.build(next(iter(named.values())))
+            asked = self.build_parameters[0].removesuffix("_shape")
+            layer.build(named.get(asked, first))
         else:
             layer.build(**{name: named.get(name.removesuffix("_shape")) for name in self.build_parameters})
 
-    def run(self, layer: "Layer", inputs: list[Tensor], training: bool) -> list[Any]:
+    def run(self, layer: "Layer", inputs: list[Tensor], training: bool | None) -> list[Any]:
         args, kwargs = self.arguments(inputs)
+        if self.has_own_entry and not self.is_applied and self._direct.arguments is None:
+            # A Sequential, a wrapper or a step has called the layer from C++.
+            with self._setting(is_inside=True):
+                result = layer(*args, **kwargs | ({"training": training} if self._entry_takes_training(layer) else {}))
+            outputs, self.outputs = _tree.split(result, is_tensor_like)
+            return outputs
         first = args[0] if args else next(iter(kwargs.values()))
-        tensors, structure = _tree.split(first, _is_input)
-        masks = [_core.tensor.mask(tensor) for tensor in tensors]
-        mask = _tree.join(structure, masks) if any(each is not None for each in masks) else None
-        if "training" in self.parameters:
-            kwargs["training"] = training
-        if "mask" in list(self.parameters)[len(args) :] and kwargs.get("mask") is None:
-            kwargs["mask"] = mask
+        if layer.input_spec:
+            require_tensors_fit(layer.input_spec, _tree.split(first, _is_input)[0], inputs)
+        mask = self._add_context(args, kwargs, first, training)
         try:
-            result = _call(layer, args, kwargs, first)
+            with self._setting(is_running=True):
+                result = _call(layer, args, kwargs, first)
+                layer._follow_parts()
         except Exception as error:
             _locate(error, layer, inputs)
             raise
+        self.has_run = True
         outputs, self.outputs = _tree.split(result, is_tensor_like)
-        if not self.computes_mask:
-            return outputs
+        return self._masked(layer, [as_tensor(x) for x in outputs], first, mask) if layer.supports_masking else outputs
+
+    def _entry_takes_training(self, layer: "Layer") -> bool:
+        parameters = inspect.signature(type(layer).__call__).parameters
+        has_keywords = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        return "training" in parameters or (has_keywords and "training" in self.parameters)
+
+    def _add_context(self, args: tuple[Any, ...], kwargs: dict[str, Any], first: Any, training: bool | None) -> Any:
+        """Adds `training` and the masks that `call` takes to `kwargs`, and gives the mask of the first argument."""
+        if "training" in self.parameters:
+            default = self.parameters["training"].default
+            unset_value = default is True if self.has_own_call else None
+            kwargs["training"] = unset_value if training is None else training
+        named = dict(zip(self.parameters, args, strict=False)) | kwargs
+        unset = [name for name in list(self.parameters)[len(args) :] if kwargs.get(name) is None]
+        for name in unset:
+            if name.endswith("_mask") and name.removesuffix("_mask") in named:
+                kwargs[name] = _masks_of(named[name.removesuffix("_mask")])
+        mask = _masks_of(first) if named.get("mask") is None else named["mask"]
+        if "mask" in unset and self.has_own_call:
+            kwargs["mask"] = mask
+        return mask
+
+    def _masked(self, layer: "Layer", outputs: list[Tensor], first: Any, mask: Any) -> list[Any]:
         masks = _tree.split(layer.compute_mask(first, mask), lambda node: node is None or _is_input(node))[0]
         masks += [None] * (len(outputs) - len(masks))
-        return [_core.tensor.with_mask(as_tensor(x), each) for x, each in zip(outputs, masks, strict=False)]
+        keeps = [not self.computes_mask and _core.tensor.mask(x) is not None for x in outputs]
+        return [
+            x if keep else _core.tensor.with_mask(x, each) for x, keep, each in zip(outputs, keeps, masks, strict=False)
+        ]
+
+
+def _masks_of(value: Any) -> Any:
+    """The masks of the tensors in a tree, or None if none has one."""
+    tensors, structure = _tree.split(value, _is_input)
+    masks = [_core.tensor.mask(tensor) for tensor in tensors]
+    return _tree.join(structure, masks) if any(each is not None for each in masks) else None
 
 
 def _call(layer: "Layer", args: tuple[Any, ...], kwargs: dict[str, Any], first: Any) -> Any:

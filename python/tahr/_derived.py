@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 from tahr import _core
-from tahr._bound import Bound, handle_of, to_json
+from tahr._bound import Bound, handle_of, is_own_module, to_json
 from tahr._core import Handle
 
 _FUNCTION_KINDS = re.compile("Activation|Initializer|Regularizer|Constraint|Schedule")
@@ -70,9 +70,8 @@ class Configured(Bound):
     @classmethod
     def _overrides(cls, *methods: str) -> bool:
         """Whether a class from outside tahr defines one of these."""
-        return any(
-            method in vars(base) for base in cls.__mro__[:-1] if not _is_own(base.__module__) for method in methods
-        )
+        theirs = [vars(base) for base in cls.__mro__[:-1] if not is_own_module(base.__module__)]
+        return any(method in names for names in theirs for method in methods)
 
     @classmethod
     def _takes(cls, keyword: str) -> bool:
@@ -130,10 +129,6 @@ class Configured(Bound):
             "config": self.get_config(),
             "registered_name": vars(own).get("_registered_name", registered),
         }
-
-
-def _is_own(module: str) -> bool:
-    return module.partition(".")[0] == "tahr"
 
 
 @functools.cache

@@ -4,20 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from tahr import _core
-from tahr._bound import function_config, wrong_type
+from tahr._bound import function_config, lent, wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured
 from tahr._tensor import Tensor
+from tahr._watched import Watched
 
 
-class Function(Configured):
+class Function(Watched, Configured):
     """A function of a tensor, with a config."""
 
     _native: Handle
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if self._built_in:
-            self._native = self._create(self._options(args, kwargs))
+            self._made_from = self._options(args, kwargs)
+            self._native = self._create(self._made_from)
 
     def __call__(self, x: Any) -> Tensor:
         if not self._built_in:
@@ -35,12 +37,24 @@ class Function(Configured):
             return config[name]
         raise AttributeError(f"{type(self).__name__} has no attribute '{name}'.")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name[0] != "_" and "_native" in vars(self) and name in _core.function.config(self._native)["config"]:
+            if self._is_built_in():
+                raise AttributeError(f"The option '{name}' of {self._built_in} can't change. Make a new one.")
+            self._made_from = vars(self).get("_made_from", {}) | {name: value}
+            self._native = self._create(self._made_from)
+            _core.layer.note_late_setting()
+        super().__setattr__(name, value)
+
     def _get_handle(self) -> Handle:
         return self._native if self._is_built_in() else self._custom(self._serialize(), self)
 
     @classmethod
     def _custom(cls, config: Any, function: Any) -> Handle:
-        handle: Handle = _core.function.custom(cls._kind, config, function)
+        # A constraint belongs to a variable, which may outlive the layer.
+        handle: Handle = _core.function.custom(
+            cls._kind, config, function if cls._kind == "constraint" else lent(function)
+        )
         return handle
 
     @classmethod

@@ -1,18 +1,29 @@
 """The base of layers and models."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any, Self
 
-from tahr import _core, _tree
-from tahr._bound import Array, Bound, dtype_name, handle_of
-from tahr._calls import STORED_CALLS, Calls, shapes_of
+from tahr import _bodies, _core, _tree
+from tahr._bound import Array, Bound, as_array, dtype_name, from_json, handle_of, kept_in, to_json
+from tahr._calls import STORED_CALLS, Calls, is_shape, shapes_of
 from tahr._core import Handle
-from tahr._derived import Configured
+from tahr._derived import Configured, fields
+from tahr._parts import Holdings, Part, parts_of
+from tahr._policy import StoredPolicy, accepted_policy, with_stored_policy
 from tahr._tensor import Tensor, Variable
-from tahr.random import SeedGenerator
+from tahr._watched import Watched
+from tahr.errors import InputError
 
 _CALL_OPTIONS = ("training", "mask", "initial_state", "attention_mask", "use_causal_mask", "return_attention_scores")
+# What C++ asks of a layer that Python carries out, and of no other.
+_HOOKS = (
+    "call", "__call__", "build", "compute_mask", "supports_masking", "input_spec", "trainable_weights",
+    "trainable_variables", "save_own_variables", "load_own_variables", "save_assets", "load_assets",
+    "get_build_config", "build_from_config",
+)  # fmt: skip
+_STEP_HOOKS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics", "reset_metrics")
 
 
 def _building(build: Callable[..., None]) -> Callable[..., None]:
@@ -23,12 +34,12 @@ def _building(build: Callable[..., None]) -> Callable[..., None]:
         if self._is_building:
             build(self, *args, **kwargs)
         else:
-            _core.layer.build(self, shapes_of([*args, *kwargs.values()]))
+            self._build_with(functools.partial(build, self, *args, **kwargs), [*args, *kwargs.values()])
 
     return wrapper
 
 
-class Layer(Configured, kind="layer"):
+class Layer(Watched, Configured, kind="layer"):
     """The base of all layers. A subclass makes its weights in `build`, with `add_weight`, and computes in `call`.
 
     `call` is traced, and not run for each batch. Its tensors have complete shapes, batch size included. Layers and
@@ -40,7 +51,11 @@ class Layer(Configured, kind="layer"):
     _calls: Calls | None = None
     # The built-in layer that such a subclass derives from.
     _body: Handle | None = None
+    _body_options: _bodies.BodyOptions
     _is_building = False
+    # The call of `build` that C++ is to make, in place of one with the shapes that it has.
+    _pending_build: Callable[[], None] | None = None
+    _is_declared_built = False
     # From `input_shape=`, for a Sequential.
     _batch_shape: tuple[int | None, ...] | None = None
 
@@ -55,14 +70,33 @@ class Layer(Configured, kind="layer"):
             self._subclass(type(self).__name__, *args, **kwargs)
             return
         options = self._options(args, kwargs)
-        if options.get("dtype") is not None and not isinstance(options["dtype"], str | dict):
-            options["dtype"] = dtype_name(options["dtype"])
-        made = self._create(options)
-        if self._overrides("call", "build"):
-            self._body = made
-            self._subclass(type(self).__name__, name=_core.layer.name(made), trainable=_core.layer.trainable(made))
-        else:
-            self._bind(made)
+        if self._built_in != "InputLayer" and options.get("dtype") is not None:
+            options["dtype"] = accepted_policy(type(self).__name__, options["dtype"], self._is_built_in())
+        names = [field.name for field in fields(self._kind, self._built_in)]
+        if self._is_built_in() or not self._overrides(*_HOOKS, *_bodies.INNER_HOOKS, *names):
+            self._bind(self._make_built_in(options))
+            if vars(self)["_lent_functions"] or not self._is_built_in():
+                self._outlive_references()
+            return
+        # The penalty is on what the subclass gives.
+        regularizer = options.pop("activity_regularizer", None)
+        self._body, self._body_options = self._make_built_in(options), _bodies.BodyOptions(options)
+        name, trainable = _core.layer.name(self._body), _core.layer.trainable(self._body)
+        self._subclass(type(self).__name__, name=name, trainable=trainable, activity_regularizer=regularizer)
+
+    def _make_built_in(self, options: dict[str, Any]) -> Handle:
+        """The built-in layer. This object keeps the functions among its options, and in the layers that it copies."""
+        kept = vars(self).setdefault("_lent_functions", [])
+        kept.extend(
+            filter(None, [vars(each).get("_lent_functions") for each in options.values() if isinstance(each, Layer)])
+        )
+        with kept_in(kept):
+            return self._create(options)
+
+    def _outlive_references(self) -> None:
+        """Has this object live as long as its C++ layer does."""
+        if not self._calls:
+            _core.layer.set_companion(self, self)
 
     def _take_input_shape(self, kwargs: dict[str, Any]) -> None:
         if "input_dim" in kwargs and self._built_in != "Embedding":
@@ -77,13 +111,24 @@ class Layer(Configured, kind="layer"):
         name, trainable = self._common_options(args, kwargs)
         self._calls = Calls(type(self))
         self._bind(_core.layer.subclass(self, class_name, name, trainable))
+        self._keep_policy(kwargs.get("dtype"))
         if regularizer is not None:
-            _core.layer.set_activity_regularizer(self, handle_of("regularizer", regularizer))
+            self.activity_regularizer = regularizer
+
+    def _keep_policy(self, dtype: Any) -> None:
+        if (policy := accepted_policy(type(self).__name__, dtype, False)) != "float32":
+            _core.layer.keep_options(self, {"dtype": policy})
 
     def _common_options(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, bool]:
         for unknown in [*args, *kwargs.keys() - {"name", "trainable", "dtype", "autocast"}]:
             raise TypeError(f"{type(self).__name__} got the unexpected argument {unknown!r}.")
-        return kwargs.get("name") or "", kwargs.get("trainable", True)
+        accepted_policy(type(self).__name__, kwargs.get("dtype"), False)
+        if self._overrides("losses"):
+            raise TypeError(
+                f"{type(self).__name__} defines 'losses', which tahr's steps don't read. Call add_loss, or define a "
+                "model's compute_loss."
+            )
+        return kwargs.get("name") or "", kwargs.get("trainable", True) and type(self).trainable is not False  # type: ignore[comparison-overlap]
 
     @classmethod
     def _class_for(cls, handle: Handle) -> type[Self]:
@@ -126,9 +171,20 @@ class Layer(Configured, kind="layer"):
     def build(self, input_shape: Any) -> None:
         """Makes the weights for inputs of this shape, batch axis included. It runs once, before the first call."""
         if not self._is_building:
-            _core.layer.build(self, shapes_of(input_shape))
+            self._build_with(None, [input_shape])
         elif self._body:
             _core.layer.build(self._body, shapes_of(input_shape))
+
+    def _build_with(self, build: Callable[[], None] | None, shapes: list[Any]) -> None:
+        given = [shape for shape in shapes if shape is not None]
+        if not self._calls:
+            _core.layer.build(self, shapes_of(given))
+            return
+        self._pending_build = build
+        try:
+            self._calls.build_directly(self, _tree.one_or_list(given))
+        finally:
+            self._pending_build = None
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
         """What the layer computes."""
@@ -136,17 +192,30 @@ class Layer(Configured, kind="layer"):
             return self(*args, **kwargs)
         if not self._body:
             raise NotImplementedError(f"{type(self).__name__} must define call.")
-        return self._shape_outputs(_core.layer.call(self._body, *self._flat_call(args, kwargs)))
+        outputs = _core.layer.call(self._body, *self._flat_call(args, kwargs))
+        _bodies.require_not_shadowed(self, self._body)
+        return self._shape_outputs(outputs)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         """The mask of the outputs, from that of the inputs."""
-        return mask if self.supports_masking else None
+        if not self._built_in or _core.layer.is_model(self):
+            return mask if self.supports_masking else None
+        if mask is None and self._built_in not in ("Embedding", "Masking"):
+            return None
+        given = self._flat_inputs(inputs)
+        masks = [*(mask if isinstance(mask, list | tuple) else [mask]), *[None] * len(given)]
+        masked = [_core.tensor.with_mask(x, each) for x, each in zip(given, masks, strict=False)]
+        found = _bodies.output_masks(self, self._body, masked) if self._body else _core.layer.output_masks(self, masked)
+        if found is None:
+            return mask if _core.layer.supports_masking(self._body) else None
+        return _tree.one_or_list(found)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         """Found by tracing the layer, so a subclass needn't define it."""
         from tahr.layers import Input
 
-        outputs = self(_tree.one_or_list([Input(batch_shape=shape) for shape in shapes_of(input_shape)]))
+        shapes, structure = _tree.split(input_shape, is_shape)
+        outputs = self(_tree.join(structure, [Input(batch_shape=shape) for shape in shapes]))
         tensors, template = _tree.split(outputs, lambda value: isinstance(value, Tensor))
         return _tree.join(template, [tensor.shape for tensor in tensors])
 
@@ -160,24 +229,46 @@ class Layer(Configured, kind="layer"):
         regularizer: Any = None,
         constraint: Any = None,
         name: str | None = None,
+        autocast: bool = True,
+        aggregation: str = "none",
     ) -> Variable:
-        """Makes a weight. By position, it takes the shape and the initializer."""
+        """Makes a weight. By position, it takes the shape, the initializer and the type."""
         if args and isinstance(args[0], str):
             name, args = args[0], args[1:]
-        if len(args) > 2:
-            raise TypeError("After the shape and the initializer, add_weight takes its arguments by name.")
-        shape, initializer = args[0] if args else shape, args[1] if len(args) > 1 else initializer
+        if len(args) > 3:
+            raise TypeError("After the shape, the initializer and the dtype, add_weight takes its arguments by name.")
+        shape, initializer, dtype = [*args, *[shape, initializer, dtype][len(args) :]]
+        self._require_no_rerun(f"the weight '{name}'" if name else "a weight")
+        self._follow_parts()
         if initializer is None:
             initializer = "glorot_uniform" if "float" in dtype_name(dtype or "float32") else "zeros"
         functions = {"initializer": initializer, "regularizer": regularizer, "constraint": constraint}
-        options = {kind: handle_of(kind, value) for kind, value in functions.items() if value is not None}
+        with kept_in(vars(self).setdefault("_lent_functions", [])):
+            options = {kind: handle_of(kind, value) for kind, value in functions.items() if value is not None}
+        self._outlive_references()
         name = name or f"variable_{len(_core.layer.own_weights(self))}"
         keywords = options | {"trainable": trainable, "dtype": dtype}
         return _core.layer.add_weight(self, name, () if shape is None else shape, keywords)
 
+    def add_variable(self, shape: Sequence[int], initializer: Any, dtype: Any = None, **kwargs: Any) -> Variable:
+        return self.add_weight(shape, initializer, dtype, **kwargs)
+
+    def _require_no_rerun(self, what: str) -> None:
+        if self._calls and self._calls.is_running and self._calls.has_run:
+            raise InputError(
+                f"'{self.name}' makes {what} anew in its call, so it would never be trained. Make it in build or "
+                "__init__."
+            )
+
     def add_loss(self, loss: Any) -> None:
         """In `call`: adds the sum of `loss` to the model's loss."""
-        _core.layer.add_loss(self, loss)
+        if self._is_building or not self.built:
+            raise InputError(
+                f"'{self.name}' calls add_loss before its call, which starts with no losses. Call it there, or give "
+                "add_weight a regularizer."
+            )
+        for each in loss if isinstance(loss, list | tuple) else [loss]:
+            _core.layer.add_loss(self, each)
 
     def add_metric(self, value: Any, name: str) -> None:
         """In `call`: has `fit` and `evaluate` report the mean of `value`."""
@@ -191,15 +282,18 @@ class Layer(Configured, kind="layer"):
     def dtype(self) -> str:
         return "float32"
 
-    compute_dtype = variable_dtype = dtype
+    compute_dtype = variable_dtype = input_dtype = dtype
 
     @property
     def built(self) -> bool:
-        return bool(_core.layer.built(self))
+        return self._is_declared_built or bool(_core.layer.built(self))
 
     @built.setter
     def built(self, value: bool) -> None:
-        """Many a `build` ends by setting it."""
+        """A subclass that says it is built has no `build` run for it."""
+        if not value and _core.layer.built(self):
+            raise AttributeError(f"'{self.name}' is built, and can't be built again. Make a new layer.")
+        self._is_declared_built = bool(value and self._calls and not self._is_building)
 
     @property
     def trainable(self) -> bool:
@@ -208,15 +302,61 @@ class Layer(Configured, kind="layer"):
 
     @trainable.setter
     def trainable(self, value: bool) -> None:
-        _core.layer.set_trainable(self, value)
+        if not any(inner._has_trainable_setter() for inner in _core.layer.flatten(self)[1:]):
+            _core.layer.set_trainable(self, value)
+            return
+        _core.layer.set_own_trainable(self, value)
+        for inner in _core.layer.layers(self):
+            inner.trainable = value
+
+    @classmethod
+    def _has_trainable_setter(cls) -> bool:
+        return cls._overrides("trainable") and getattr(cls.trainable, "fset", None) is not None
 
     @property
     def supports_masking(self) -> bool:
-        return bool(_core.layer.supports_masking(self))
+        if not self._calls:
+            return bool(_core.layer.supports_masking(self))
+        return bool(vars(self).get("supports_masking", self._calls.computes_mask or "_body_options" in vars(self)))
 
     @supports_masking.setter
     def supports_masking(self, value: bool) -> None:
-        _core.layer.set_supports_masking(self, value)
+        vars(self)["supports_masking"] = value
+        if not self._calls:
+            _core.layer.set_supports_masking(self, value)
+            _core.layer.note_late_setting()
+
+    @property
+    def input_spec(self) -> Any:
+        """A subclass's `InputSpec`, or a list or a dictionary of them."""
+        return vars(self).get("input_spec")
+
+    @input_spec.setter
+    def input_spec(self, value: Any) -> None:
+        if value is not None and not self._calls:
+            raise AttributeError(f"'{self.name}' checks its own inputs. Only a subclass with a call has an input_spec.")
+        vars(self)["input_spec"] = value
+
+    @property
+    def activity_regularizer(self) -> Any:
+        """Adds a penalty on the outputs, divided by the batch size."""
+        from tahr import regularizers
+
+        stored = None if self._calls else _core.layer.config(self).get("activity_regularizer")
+        return vars(self).get("activity_regularizer") or regularizers.get(stored)
+
+    @activity_regularizer.setter
+    def activity_regularizer(self, value: Any) -> None:
+        from tahr import regularizers
+
+        if not self._calls:
+            raise AttributeError(f"The activity_regularizer of '{self.name}' can't change. Make a new layer.")
+        regularizer = vars(self)["activity_regularizer"] = regularizers.get(value)
+        with kept_in(vars(self).setdefault("_lent_functions", [])):
+            handle = None if regularizer is None else handle_of("regularizer", regularizer)
+        _core.layer.set_activity_regularizer(self, handle)
+        if _core.layer.built(self):
+            _core.layer.note_late_setting()
 
     @property
     def weights(self) -> list[Variable]:
@@ -229,14 +369,26 @@ class Layer(Configured, kind="layer"):
 
     @property
     def trainable_weights(self) -> list[Variable]:
-        return list(_core.layer.trainable_variables(self))
+        return list(_core.layer.usual_trainable_variables(self))
+
+    @property
+    def trainable_variables(self) -> list[Variable]:
+        """What a step trains. A subclass may narrow this or `trainable_weights`."""
+        if self._overrides("trainable_weights") and not self._overrides("trainable_variables"):
+            return self.trainable_weights
+        return list(_core.layer.usual_trainable_variables(self))
 
     @property
     def non_trainable_weights(self) -> list[Variable]:
         return list(_core.layer.non_trainable_variables(self))
 
-    trainable_variables = trainable_weights
     non_trainable_variables = non_trainable_weights
+
+    @property
+    def metrics(self) -> list[Any]:
+        """The metrics that are attributes, at every depth."""
+        kind = Bound._kinds["metric"]
+        return [metric for layer in _core.layer.flatten(self) for metric in layer._attributes(kind).values()]
 
     @property
     def losses(self) -> list[Tensor]:
@@ -276,6 +428,31 @@ class Layer(Configured, kind="layer"):
 
     reset_states = reset_state
 
+    def save_own_variables(self, store: MutableMapping[str, Any]) -> None:
+        """Puts the arrays that a file holds for this layer, without its sublayers, into `store`."""
+        for index, weight in enumerate(_core.layer.own_weights(self)):
+            store[str(index)] = weight.numpy()
+
+    def load_own_variables(self, store: Mapping[str, Any]) -> None:
+        """Takes back what `save_own_variables` stored."""
+        weights = _core.layer.own_weights(self)
+        if (count := sum(key.isdigit() for key in store)) != len(weights):
+            raise InputError(f"'{self.name}' has {len(weights)} weights of its own, and the file has {count} for it.")
+        for index, weight in enumerate(weights):
+            weight.assign(store[str(index)])
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        """What `build_from_config` needs to make the weights when a file is opened."""
+        shapes = _core.layer.built_shapes(self)
+        return {"input_shape": _tree.one_or_list(shapes)} if shapes else None
+
+    def build_from_config(self, config: Mapping[str, Any]) -> None:
+        if "shapes_dict" in config:
+            self.build(**config["shapes_dict"])
+        elif "input_shape" in config:
+            shapes, structure = _tree.split(config["input_shape"], is_shape)
+            self.build(_tree.join(structure, map(tuple, shapes)))
+
     def get_config(self) -> dict[str, Any]:
         if not self._calls or self._body:
             native = self._body or self
@@ -285,57 +462,102 @@ class Layer(Configured, kind="layer"):
             own = {}
         if not self._is_built_in() and not self._overrides("get_config"):
             own = super().get_config()
-        return own | {key: getattr(self, key) for key in ("name", "trainable") if self._takes(key)}
+        common = {"name": self.name, "trainable": self.trainable}
+        if self._calls and self.activity_regularizer is not None and not _core.layer.is_model(self):
+            own["activity_regularizer"] = from_json(to_json(self.activity_regularizer))
+        if policy := (_core.layer.kept_options(self) or {}).get("dtype"):
+            common["dtype"] = StoredPolicy(policy)
+        return own | {key: value for key, value in common.items() if self._takes(key)}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         from tahr.saving import deserialize_nested
 
-        options = {key: deserialize_nested(value) for key, value in config.items()}
-        return cls(**{k: v for k, v in options.items() if k not in ("name", "trainable", "dtype") or cls._takes(k)})
+        options = {key: deserialize_nested(value) for key, value in with_stored_policy(config).items()}
+        regularizer = None if cls._takes("activity_regularizer") else options.pop("activity_regularizer", None)
+        made = cls(**{k: v for k, v in options.items() if k not in ("name", "trainable", "dtype") or cls._takes(k)})
+        if regularizer is not None:
+            made.activity_regularizer = regularizer
+        return made
 
     def __getattr__(self, name: str) -> Any:
         """A built-in layer's options, weights and inner layers."""
         if "_handle" in vars(self) and not name.startswith("_") and (not self._calls or self._body):
             native = self._body or self
-            parts = {weight.name: weight for weight in _core.layer.own_weights(native)} | _core.layer.sublayers(native)
-            if not _core.layer.is_model(native) and name in (found := _core.layer.config(native) | parts):
+            if not _core.layer.is_model(native) and name in (found := _bodies.settings_of(native)):
                 return _option(name, found[name])
         raise AttributeError(f"{type(self).__name__} has no attribute '{name}'.")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        is_bound = "_handle" in vars(self)
-        if is_bound and self._is_built_in() and not hasattr(type(self), name) and name in _core.layer.config(self):
-            raise AttributeError(f"The option '{name}' of '{self.name}' can't change. Make a new layer.")
-        for _, part in _parts(name, value) if is_bound else ():
-            self._adopt(part)
+        if name == "dtype_policy":
+            accepted_policy(type(self).__name__, value, False)
+        if "_handle" in vars(self) and not isinstance(getattr(type(self), name, None), property):
+            if not self._calls and name[0] != "_":
+                self._require_changeable(name, value)
+                self._outlive_references()
+            elif "_body_options" in vars(self) and name[0] != "_":
+                self._set_body_option(name, value)
+            self._holdings().note(self, name, value)
         super().__setattr__(name, value)
 
-    def _adopt(self, part: Bound) -> None:
-        if isinstance(part, Layer) and not self.trainable:
-            part.trainable = False
-        elif isinstance(part, SeedGenerator):
-            part._bind(_core.estimator.reuse_generator(self, part))
-            _core.layer.add_state(self, part.state)
-        elif isinstance(part, Variable) and vars(part).pop("_has_no_layer", False):
-            weight = self.add_weight(part.shape, "zeros", dtype=part.dtype, trainable=part.trainable, name=part.name)
-            part._bind(weight.assign(part)._handle)
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._holdings().drop(self, name)
+
+    def _require_changeable(self, name: str, value: Any) -> None:
+        if name in (*_HOOKS, *_STEP_HOOKS, *_bodies.INNER_HOOKS[3:]):
+            raise AttributeError(f"The '{name}' of '{self.name}' can't be replaced. Define it in a subclass.")
+        if _core.layer.is_model(self) and _core.layer.class_name(self) != "Gan":
+            return
+        settings = _bodies.settings_of(self)
+        is_changed = not _bodies.is_setting(settings[name], value) if name in settings else name in _bodies.INNER_HOOKS
+        if is_changed:
+            raise AttributeError(
+                f"The '{name}' of '{self.name}' can't change. Make a new layer, or give a weight a value with assign."
+            )
+
+    def _set_body_option(self, name: str, value: Any) -> None:
+        """Until it is built, the body can be made anew. Afterwards, its call refuses another value."""
+        options = self._body_options
+        options.changed.discard(name)
+        if not _core.layer.built(self._body) and name in _core.layer.config(self._body):
+            with contextlib.suppress(TypeError, InputError):
+                given = options.given | {name: value, "name": self.name, "trainable": self.trainable}
+                self._body, options.given = self._make_built_in(given), given
+                options.changed.add(name)
+
+    def _holdings(self) -> Holdings:
+        holdings: Holdings = vars(self).get("_held_parts") or vars(self).setdefault("_held_parts", Holdings())
+        return holdings
+
+    def _follow_parts(self) -> None:
+        self._holdings().follow(self)
+
+    def _parts_of_kind(self, kind: type[Any]) -> list[Part]:
+        attributes = [item for item in list(vars(self).items()) if item[0] != "_given"]
+        found = (part for name, value in attributes for part in parts_of(name, name, value))
+        return [part for part in found if isinstance(part.value, kind) and part.value is not self]
 
     def _attributes(self, kind: type[Any]) -> dict[str, Any]:
         """The attributes of a class, also from inside lists and dictionaries, under Keras's names for them."""
-        named = (part for name, value in list(vars(self).items()) if name != "_given" for part in _parts(name, value))
-        return {path: part for path, part in named if isinstance(part, kind) and part is not self}
+        return {part.path: part.value for part in self._parts_of_kind(kind)}
 
     def _on_build(self, shapes: list[Any]) -> None:
         assert self._calls
         self._is_building = True
         try:
-            self._calls.build(self, shapes)
+            self._follow_parts()
+            if self._pending_build:
+                self._pending_build()
+            elif not self._is_declared_built:
+                self._calls.build(self, shapes)
+            self._follow_parts()
         finally:
             self._is_building = False
 
-    def _on_call(self, inputs: list[Tensor], training: bool) -> list[Any]:
+    def _on_call(self, inputs: list[Tensor], training: bool | None) -> list[Any]:
         assert self._calls
+        self._follow_parts()
         return self._calls.run(self, inputs, training)
 
     def _on_config(self) -> dict[str, Any]:
@@ -344,7 +566,47 @@ class Layer(Configured, kind="layer"):
         return config | ({STORED_CALLS: calls} if calls else {})
 
     def _on_sublayers(self) -> dict[str, Any]:
+        self._follow_parts()
         return ({"_body": self._body} if self._body else {}) | self._attributes(Layer)
+
+    def _on_sublayers_by_key(self) -> dict[str, Any]:
+        return {part.key: part.value for part in self._parts_of_kind(Layer)}
+
+    def _on_trainable_variables(self) -> list[Variable] | None:
+        if not self._overrides("trainable_variables", "trainable_weights"):
+            return None
+        return list(self.trainable_variables) if _core.layer.trainable(self) else []
+
+    def _on_save_own_variables(self) -> dict[str, Array] | None:
+        self._refuse_assets("save_assets")
+        if not self._overrides("save_own_variables"):
+            return None
+        store: dict[str, Any] = {}
+        self.save_own_variables(store)
+        return {key: as_array(value).copy() for key, value in store.items()}
+
+    def _on_loads_own_variables(self) -> bool:
+        self._refuse_assets("load_assets")
+        return self._overrides("load_own_variables")
+
+    def _on_load_own_variables(self, stored: dict[str, Array]) -> None:
+        self.load_own_variables({key: value.copy() for key, value in stored.items()})
+
+    def _refuse_assets(self, hook: str) -> None:
+        if self._overrides(hook):
+            raise InputError(
+                f"The layer '{self.name}' has a {hook}, and tahr's files hold no assets of a layer. Keep the data in "
+                "its get_config, or as arrays with save_own_variables and load_own_variables."
+            )
+
+    def _on_build_config(self) -> dict[str, Any] | None:
+        return self.get_build_config() if self._overrides("get_build_config") else None
+
+    def _on_build_from_config(self, stored: dict[str, Any]) -> bool:
+        if self.built or not self._overrides("build_from_config", "get_build_config"):
+            return False
+        self.build_from_config(stored)
+        return True
 
     def __repr__(self) -> str:
         if "_handle" not in vars(self):
@@ -358,20 +620,3 @@ def _option(name: str, value: Any) -> Any:
 
         return activations.get(value)
     return tuple(value) if isinstance(value, list) else value
-
-
-def _parts(path: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Bound]]:
-    if isinstance(value, Bound):
-        yield path, value
-    elif isinstance(value, list | tuple | dict) and depth < 8:
-        # Keras names the items by their class and a count.
-        counts: dict[str, int] = {}
-        for item in value.values() if isinstance(value, dict) else value:
-            if isinstance(item, Bound | list | tuple | dict):
-                yield from _parts(f"{path}/{numbered(item, counts)}", item, depth + 1)
-
-
-def numbered(item: object, counts: dict[str, int]) -> str:
-    stem: str = _core.registry.snake_case(type(item).__name__)
-    counts[stem] = counts.get(stem, -1) + 1
-    return f"{stem}_{counts[stem]}" if counts[stem] else stem

@@ -1,5 +1,6 @@
 """Tensors and variables."""
 
+import functools
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -248,14 +249,19 @@ class Variable(Operand, Bound, kind="variable"):
         dtype: Any = None,
         trainable: bool = True,
         name: str | None = None,
+        *,
+        autocast: bool = True,
+        aggregation: str = "none",
     ) -> None:
         if isinstance(initializer, str) or callable(initializer):
             from tahr import initializers
 
             if shape is None:
                 raise ValueError("A Variable that is made from an initializer needs a shape.")
-            initializer = initializers.get(initializer)(shape)
+            initializer = initializers.get(initializer)(shape, dtype=dtype_name(dtype or "float32"))
         value = as_tensor(initializer)
+        if shape is not None and tuple(shape) != value.shape:
+            raise ValueError(f"The Variable's shape is {tuple(shape)}, and its first value has {value.shape}.")
         value = value if dtype is None else value.astype(dtype)
         self._bind(_core.variable.create(value.numpy(), name or "variable", trainable))
         self._has_no_layer = True
@@ -279,7 +285,39 @@ class Variable(Operand, Bound, kind="variable"):
 
     @property
     def trainable(self) -> bool:
+        """Whether models train it. False while its layer is frozen."""
         return bool(_core.variable.trainable(self))
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        if value and _core.variable.is_in_frozen_layer(self):
+            raise ValueError(
+                f"'{self.path}' can't be trainable while its layer is frozen. Make the layer trainable, and then "
+                "freeze its other weights."
+            )
+        _core.variable.set_trainable(self, value)
+
+    @property
+    def constraint(self) -> Any:
+        """The function that an optimizer applies to the value after each update, or None."""
+        return functools.partial(_core.variable.constrained, self) if _core.variable.has_constraint(self) else None
+
+    @constraint.setter
+    def constraint(self, value: Any) -> None:
+        if isinstance(value, functools.partial) and value.func is _core.variable.constrained:
+            _core.variable.copy_constraint(self, value.args[0])
+        else:
+            _core.variable.set_constraint(self, None if value is None else handle_of("constraint", value))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "regularizer":
+            raise AttributeError(
+                f"The regularizer of '{self.path}' can't change. Give it to add_weight or as the layer's option, or "
+                "call add_loss in a layer's call."
+            )
+        if name == "overwrite_with_gradient" and value:
+            raise AttributeError("tahr has no overwrite_with_gradient. Assign the variable in a model's train_step.")
+        super().__setattr__(name, value)
 
     @property
     def value(self) -> Tensor:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tahr import _core, _tree, ops, saving
-from tahr._bound import handle_of
 from tahr._calls import shapes_of
-from tahr._layer import Layer, numbered
+from tahr._layer import Layer
+from tahr._parts import numbered
 from tahr._tensor import Tensor
 from tahr.errors import InputError
 from tahr.layers import Lambda
@@ -156,7 +156,7 @@ class Traced(Layer):
         weights = [*getattr(original, own), *getattr(original, "_non" + own)]
         vars(self).update(original=original, _config=config, _tracer=tracer, _weights=weights, _inner={}, _graphs={})
         if regularizer := self._stored(original, "activity_regularizer"):
-            _core.layer.set_activity_regularizer(self, handle_of("regularizer", regularizer))
+            self.activity_regularizer = regularizer
         for index, weight in enumerate(weights):
             # Freezing a Keras layer marks its weights too, and thawing this one is to bring them back.
             trainable = weight.trainable or (not original.trainable and index < len(getattr(original, own)))
@@ -216,6 +216,9 @@ class Traced(Layer):
     def get_config(self) -> dict[str, Any]:
         return dict(self._config)
 
+    def _on_sublayers_by_key(self) -> dict[str, Any]:
+        return {}
+
     def _on_sublayers(self) -> dict[str, Any]:
         """Under the names of the original's attributes, by which Keras stores their weights."""
         found = {}
@@ -230,5 +233,5 @@ class Traced(Layer):
         return stored_names(found) if isinstance(self, Model) else found
 
 
-class TracedModel(Traced, Model):
+class TracedModel(Traced, Model):  # type: ignore[misc]
     """The same for a subclassed Keras model."""

@@ -1,15 +1,16 @@
 """Keras's layers. Most of the classes are derived from the C++ library's registry."""
 
-import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tahr import _core, _tree
-from tahr._bound import dtype_name, wrong_type
+from tahr._bound import dtype_name, kept_in, lent, wrong_type
 from tahr._derived import derive
+from tahr._input_spec import InputSpec as InputSpec
 from tahr._layer import Layer as Layer
 from tahr._tensor import Tensor, is_tensor_like
+from tahr._watched import read_watched
 from tahr.saving import deserialize as _deserialize
 from tahr.saving import serialize_keras_object
 from tahr.text import TextVectorization as TextVectorization
@@ -53,6 +54,8 @@ class Lambda(Layer):
     """A function of tensors as a layer. A saved model holds the ops that it applies, and not the function. One that
     takes `mask` or `training` can't be saved so, and loading needs a replacement for it."""
 
+    __getattribute__ = read_watched
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -68,13 +71,13 @@ class Lambda(Layer):
         if self._context or mask is not None:
             super().__init__(**kwargs)
             return
-        bound = functools.partial(function, **self.arguments)
-
-        def apply(inputs: list[Tensor]) -> list[Any]:
-            return _tree.split(bound(_tree.one_or_list(inputs)), is_tensor_like)[0]
-
         self._take_input_shape(kwargs)
-        self._bind(_core.layer.of_function(apply, *self._common_options((), kwargs)))
+        with kept_in(vars(self).setdefault("_lent_functions", [])):
+            self._bind(_core.layer.of_function(lent(self._apply), *self._common_options((), kwargs)))
+        self._outlive_references()
+
+    def _apply(self, inputs: list[Tensor]) -> list[Any]:
+        return _tree.split(self.function(_tree.one_or_list(inputs), **self.arguments), is_tensor_like)[0]
 
     def call(self, inputs: Any, mask: Any = None, training: bool = False) -> Any:
         context = {name: value for name, value in (("mask", mask), ("training", training)) if name in self._context}
@@ -112,7 +115,11 @@ class Normalization(Layer, built_in="Normalization"):
 
     def adapt(self, data: Any) -> None:
         """Sets the mean and variance to those of an array."""
-        _core.layer.adapt(self, data)
+        _core.layer.adapt(self._body or self, data)
+        self.finalize_state()
+
+    def finalize_state(self) -> None:
+        """Runs after `adapt`, for a subclass."""
 
 
 def deserialize(config: Any, custom_objects: dict[str, Any] | None = None) -> Layer:

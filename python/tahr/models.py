@@ -9,8 +9,9 @@ from tahr import _core, _matching, _tree, saving
 from tahr._bound import to_json, wrong_type
 from tahr._calls import Calls
 from tahr._core import Handle
-from tahr._layer import Layer, numbered
-from tahr._tensor import Tensor
+from tahr._layer import Layer
+from tahr._parts import numbered
+from tahr._tensor import Tensor, is_tensor_like
 from tahr._trainer import Trainer
 from tahr.layers import Input
 from tahr.saving import Path
@@ -27,10 +28,14 @@ class Model(Trainer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         ends = [*args[:2], *(kwargs.pop(side) for side in ("inputs", "outputs") if side in kwargs)]
+        regularizer = kwargs.pop("activity_regularizer", None) if not ends else None
         name, trainable = self._common_options((), dict(zip(["name"], args[2:], strict=False)) | kwargs)
         options: dict[str, Any] = {"name": name, "trainable": trainable}
         if not ends:
             self._start(type(self).__name__, options, None)
+            self._keep_policy(kwargs.get("dtype"))
+            if regularizer is not None:
+                self.activity_regularizer = regularizer
             return
         if len(ends) != 2:
             raise TypeError("A Model needs both inputs and outputs.")
@@ -57,13 +62,16 @@ class Model(Trainer):
     def _is_built_in(cls) -> bool:
         return cls in (Model, Sequential)
 
-    def call(self, inputs: Any, training: bool = False) -> Any:
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         """What the model computes."""
         if not self._calls:
-            return self(inputs, training=training)
+            return self(inputs, training=training, mask=mask)
         if not self._body:
             raise NotImplementedError(f"The model '{self.name}' has no inputs and outputs, and defines no call.")
-        return self._shape_outputs(_core.layer.call_body(self._body, self._flat_inputs(inputs), training))
+        given = self._flat_inputs(inputs)
+        for index, each in enumerate([] if mask is None else _tree.split(mask, _is_mask)[0][: len(given)]):
+            given[index] = given[index] if each is None else _core.tensor.with_mask(given[index], each)
+        return self._shape_outputs(_core.layer.call_body(self._body, given, training))
 
     def _flat_inputs(self, value: Any) -> list[Any]:
         if isinstance(value, Mapping):
@@ -77,6 +85,7 @@ class Model(Trainer):
         return dict(zip(keys, outputs, strict=True)) if keys else _tree.one_or_list(outputs)
 
     def _on_sublayers(self) -> dict[str, Any]:
+        self._follow_parts()
         own = self._attributes(Layer)
         if self._body:
             return _core.layer.sublayers(self._body) | own
@@ -202,6 +211,10 @@ class Sequential(Model, built_in="Sequential"):
     def pop(self) -> Layer:
         """Removes the last layer, and gives it."""
         return _core.model.pop(self._body or self)
+
+
+def _is_mask(node: Any) -> bool:
+    return node is None or is_tensor_like(node)
 
 
 def _symbolic(side: str, end: Any) -> list[Tensor]:

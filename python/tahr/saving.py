@@ -12,6 +12,7 @@ from tahr import _core
 from tahr._bound import Bound, from_json, handle_of, to_json, wrong_type
 from tahr._calls import STORED_CALLS
 from tahr._derived import Configured, built_in_class
+from tahr._policy import with_stored_policy
 from tahr.errors import FileError
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ def _maker(replacement: Any) -> Callable[[Any], Any]:
         if replacement is None:
             return None
         calls = config.pop(STORED_CALLS, [])
+        config = with_stored_policy(config)
         made: Any = (
             replacement if isinstance(replacement, Bound) else getattr(replacement, "from_config", replacement)(config)
         )

@@ -7,17 +7,18 @@
 #include <unordered_set>
 #include <utility>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/ops/elementwise.h"
 #include "tahr/graph/ops/reductions.h"
 #include "tahr/graph/scope.h"
+#include "tahr/nn/late_settings.h"
 #include "tahr/nn/layer_call.h"
 #include "tahr/nn/layer_names.h"
 #include "tahr/nn/layer_reuse.h"
 #include "tahr/nn/replay.h"
 #include "tahr/nn/untracked.h"
 #include "tahr/runtime/trace.h"
-#include "tahr/core/engine_lock.h"
 
 namespace tahr {
 namespace {
@@ -210,6 +211,7 @@ Tensors LayerImpl::run(Tensors inputs, const CallOptions& options) {
   const Frame frame(options.training);
   if (frame.depth() == 0 && !is_probing()) clear_additions();
   if (LayerReuse* reuse = LayerReuse::current()) reuse->note_call(*this);
+  depend_on_late_settings();
   std::vector<Shape> shapes;
   for (const Tensor& input : inputs) shapes.push_back(input.shape());
   note_probed_call(class_name_, shapes);

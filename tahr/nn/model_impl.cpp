@@ -8,6 +8,7 @@
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
 #include "tahr/nn/replay.h"
+#include "tahr/nn/untracked.h"
 #include "tahr/runtime/step.h"
 #include "tahr/runtime/trace.h"
 
@@ -242,7 +243,9 @@ Logs ModelImpl::run_step(const StepLayout& layout, const Tensors& arguments) {
     traced_names_.clear();
     return outputs;
   }
+  UntrackedWeights untracked;
   Logs logs = train_step(batch);
+  untracked.require_trained(handle());
   // The device notes when the loss goes bad, so that the host needn't look after each step.
   const OriginScope scope("metric/loss");
   step_count_.assign_add(1);

@@ -7,6 +7,7 @@
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
 #include "tahr/graph/scope.h"
+#include "tahr/nn/late_settings.h"
 #include "tahr/nn/optimizer_impl.h"
 #include "tahr/runtime/trace.h"
 
@@ -215,7 +216,7 @@ void Optimizer::apply_gradients(const Tensors& gradients, const Variables& varia
   }
   const OriginScope scope("optimizer");
   std::vector<size_t> positions;
-  Tensors complete;
+  Tensors present;
   // Two models that share a layer both list its variables.
   std::unordered_set<const void*> seen;
   for (size_t i = 0; i < variables.size(); ++i) {
@@ -225,21 +226,31 @@ void Optimizer::apply_gradients(const Tensors& gradients, const Variables& varia
            variable.path(), variable.shape(), gradients[i].shape());
     }
     if (!seen.insert(variable.identity()).second) continue;
-    positions.push_back(impl().build(variable));
-    complete.push_back(gradients[i].defined() ? gradients[i] : ops::zeros(variable.shape(), variable.dtype()));
+    const size_t position = impl().build(variable);
+    if (!gradients[i].defined()) continue;
+    positions.push_back(position);
+    present.push_back(gradients[i]);
   }
-  Trace::assign_together([&] { impl().apply(positions, complete); });
+  if (present.empty()) {
+    fail("apply_gradients got no gradient for any variable, such as '{}'. Compute the loss from their present values.",
+         variables.front().path());
+  }
+  depend_on_late_settings();
+  Trace::assign_together([&] { impl().apply(positions, present); });
 }
 
 void Optimizer::minimize(const Tensor& loss, const Variables& variables) const {
   require_variables(variables);
   if (loss.is_symbolic()) fail("minimize needs a loss computed from data, and this one descends from an Input.");
-  const Tensors gradients = grad_where_connected(loss, variables);
+  Tensors gradients = grad_where_connected(loss, variables);
   if (std::ranges::none_of(gradients, &Tensor::defined)) {
     fail(
         "The loss depends on none of the {} to be trained, such as '{}'. Compute it from their present values, with no "
         "stop_gradient in between.",
         count_of(variables.size(), "variable"), variables.front().path());
+  }
+  for (size_t i = 0; i < variables.size(); ++i) {
+    if (!gradients[i].defined()) gradients[i] = ops::zeros(variables[i].shape(), variables[i].dtype());
   }
   apply_gradients(gradients, variables);
 }

@@ -34,7 +34,7 @@ class Optimizer {
   /// Makes the state for those of these variables that have none yet. The first update does it otherwise.
   void build(const Variables& variables) const;
 
-  /// One update. A variable whose gradient is undefined gets one of zeros.
+  /// One update. A variable whose gradient is undefined is left alone.
   void apply_gradients(const Tensors& gradients, const Variables& variables) const;
 
   /// One update that lowers `loss`. It is an error if the loss depends on none of the variables.

@@ -60,8 +60,8 @@ void UntrackedWeights::require_trained(const Layer& model) const {
     if (trace_->versions(weight).size() > 1) continue;
     fail(
         "The layer '{}' uses the weight '{}', which is no part of the model '{}', so it would never be trained or "
-        "saved. "
-        "Make the weight, or the layer that has it, an attribute of a subclassed layer (in C++, with add_weight or "
+        "saved. Make the weight, or the layer that has it, an attribute of a subclassed layer (in C++, with add_weight "
+        "or "
         "track). If it is meant to stay as it is, set its trainable to false.",
         readers_.at(weight.identity()), weight.path(), model.name());
   }
