@@ -1,9 +1,12 @@
 // The parts that a model's steps are made of, for those that are written in Python.
 
 #include "python/binding/binding.h"
+#include "tahr/formats/attachments.h"
 #include "tahr/formats/compile_settings.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/runtime/trace.h"
+#include "tahr/runtime/step.h"
+#include "tahr/train/class_weights.h"
 
 namespace tahr::python {
 namespace {
@@ -20,6 +23,12 @@ Metric loss_tracker(const Model& model) {
 /// Whether the step being traced has added to the running mean of the loss.
 bool has_reported_loss(const Model& model) {
   return Trace::current() && Trace::current()->versions(loss_tracker(model).variables().front()).size() > 1;
+}
+
+/// Has a model make its layers' weights, by tracing its prediction for such a batch.
+void build_for(const Model& model, const Batch& batch) {
+  const BatchOf<TensorType> types = step_types({batch.x});
+  const TracedStep traced(model.impl().step(StepLayout::of(StepKind::Predict, types)).function(), types.x);
 }
 
 template <class T>
@@ -45,7 +54,10 @@ const Binding steps_binding([](nb::module_& core) {
   steps.def("loss_tracker", loss_tracker);
   steps.def("require_use_for_weights", [](Of model) { model.impl().require_use_for_weights(); });
   steps.def("minimize", [](Of model, const Tensor& loss) { model.impl().minimize(loss); });
+  steps.def("build_for", build_for);
   steps.def("forget", [](Of model) { model.impl().forget_steps(); });
+  steps.def("columns", attached_columns);
+  steps.def("set_columns", attach_columns);
 
   steps.def("metrics", [](Of model) { return model.impl().metrics(); });
   steps.def("compiled_metrics", [](Of model) { return model.impl().compiled_metrics(); });

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tahr import _core, _data, _matching, _tree
+from tahr import _core, _data, _frames, _matching, _tree
 from tahr._bound import wrong_type
 from tahr._data import Batch, Keys
 from tahr._layer import Layer
@@ -228,7 +228,7 @@ class Steps(Layer):
         inputs = _tree.split(x, is_tensor_like)[0] or predictions
         return Batch(inputs, targets, weights, Keys(target_keys, weight_keys)), predictions
 
-    def _batch(self, x: Any, y: Any = None, sample_weight: Any = None) -> Batch:
+    def _batch(self, x: Any, y: Any = None, sample_weight: Any = None, trains: bool = False) -> Batch:
         """Flat arrays. A subclass's step gets them back as they were nested."""
         if self._calls:
             (xs, ys, weights), templates = zip(
@@ -243,7 +243,18 @@ class Steps(Layer):
             ys, target_keys = _matching.by_output("y", y, outputs)
             weights, weight_keys = _matching.by_output("sample_weight", sample_weight, outputs)
             keys = Keys(target_keys, weight_keys)
-        return Batch(_data.arrays("x", xs), _data.arrays("y", ys), _data.arrays("sample_weight", weights), keys)
+        xs = [_frames.in_trained_order(self, f"x/{index}", item, trains) for index, item in enumerate(xs)]
+        names = keys.y or self._names("output") or ()
+        places = names if len(names) == len(ys) else range(len(ys))
+        ys = [
+            _frames.in_trained_order(self, f"y/{place}", item, trains) for place, item in zip(places, ys, strict=True)
+        ]
+        batch = Batch(_data.arrays("x", xs), _data.arrays("y", ys), _data.arrays("sample_weight", weights), keys)
+        if not self._calls and not self.built and any(layer._calls for layer in _core.layer.flatten(self)):
+            # A layer may make metrics in its `build`, and the steps must know them.
+            _core.steps.build_for(self, batch)
+            self._track_metrics()
+        return batch
 
     def _nested(self, flat: Sequence[Any]) -> tuple[Any, Any, Any]:
         keys = Keys(*flat[3])

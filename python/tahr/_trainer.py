@@ -237,6 +237,7 @@ class Trainer(Steps):
             "validation_batch_size": validation_batch_size,
             "validation_freq": validation_freq,
         }
+        options = self._run_options((x, y, sample_weight), options, functools.partial(self._batch, trains=True))
         if _data.is_source(validation_data):
             options["validation_batches"] = _data.as_source(validation_data, self._batch)
         elif validation_data is not None:
@@ -244,7 +245,7 @@ class Trainer(Steps):
         if self._replaces("evaluate"):
             rows = validation_batch_size or batch_size
             options["validate"] = functools.partial(self._validate, validation_data, rows, validation_steps)
-        _core.train.fit(self, self._run_options((x, y, sample_weight), options))
+        _core.train.fit(self, options)
         return history
 
     def _validate(self, given: Any, batch_size: int | None, steps: int | None, held_out: Any) -> dict[str, float]:
@@ -307,8 +308,8 @@ class Trainer(Steps):
     ) -> Any:
         """One training step. The scores are this batch's alone."""
         self._before_scoring()
-        scores = _core.train.train_on_batch(self, self._batch(x, y, sample_weight), _class_weights(class_weight))
-        return self._scores(scores, return_dict)
+        batch = self._batch(x, y, sample_weight, trains=True)
+        return self._scores(_core.train.train_on_batch(self, batch, _class_weights(class_weight)), return_dict)
 
     def test_on_batch(self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False) -> Any:
         self._before_scoring()

@@ -6,7 +6,7 @@ from typing import Any, Self
 from tahr import _core, saving
 from tahr._bound import dtype_name, function_config, wrong_type
 from tahr._core import Handle
-from tahr._derived import Configured, built_in_class, derive, fields
+from tahr._derived import Configured, derive, fields
 from tahr._tensor import Tensor
 
 
@@ -66,7 +66,8 @@ class Loss(Configured, kind="loss"):
     def _class_for(cls, handle: Handle) -> type[Self]:
         config = _core.loss.config(handle)
         name = config["class_name"] if isinstance(config, dict) else config
-        return built_in_class("loss", name) if _core.registry.contains("loss", name) else cls
+        known = _core.registry.canonical("loss", name) if _core.registry.contains("loss", name) else ""
+        return cls._built_in_classes.get(("loss", known), cls)
 
     @classmethod
     def _convert(cls, value: Any) -> Handle:

@@ -1,5 +1,6 @@
 #include "tahr/formats/attachments.h"
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/text.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/score_kind.h"
@@ -10,6 +11,7 @@ namespace {
 constexpr int kVersion = 1;
 constexpr const char* kText = "text_vectorization";
 constexpr const char* kClasses = "classes";
+constexpr const char* kColumns = "columns";
 
 void store(const Model& model, const char* key, const Config& value) {
   model.impl().attachments.set("format_version", kVersion).set(key, value);
@@ -48,6 +50,20 @@ void attach(const Model& model, const TextVectorization& vectorizer) {
 
 void attach(const Model& model, const LabelEncoder& labels) {
   store(model, kClasses, Config::list_of(labels.classes()));
+}
+
+void attach_columns(const Model& model, const std::string& place, const Texts& names) {
+  const EngineLock lock;
+  store(model, kColumns, Config(stored(model, kColumns)).set(place, Config::list_of(names)));
+}
+
+Texts attached_columns(const Model& model, const std::string& place) {
+  const EngineLock lock;
+  const Config& all = stored(model, kColumns);
+  Texts names;
+  if (!all.is_dict() || !all.contains(place)) return names;
+  for (const Config& name : all[place].as_list()) names.push_back(name.as_string());
+  return names;
 }
 
 std::optional<TextVectorization> attached_text_vectorization(const Model& model) {

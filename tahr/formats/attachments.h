@@ -14,6 +14,10 @@ namespace tahr {
 void attach(const Model& model, const TextVectorization& vectorizer);
 void attach(const Model& model, const LabelEncoder& labels);
 
+/// The names of the columns that the model was trained on. `place` says which array of a batch they make up.
+void attach_columns(const Model& model, const std::string& place, const Texts& names);
+Texts attached_columns(const Model& model, const std::string& place);
+
 std::optional<TextVectorization> attached_text_vectorization(const Model& model);
 
 /// It decodes by the kind of scores that the model gives. Of several outputs, that is the one named, or else the only

@@ -62,8 +62,26 @@ TEST(Freezing, OneLayerCanBeThawedAndCompiledAgain) {
 TEST(Freezing, HoldsForAModelThatIsCompiledBeforeItIsBuilt) {
   const Sequential model({Dense(4, {.trainable = false}), Dense(1)});
   model.compile({.loss = "mse"});
-  model.set_trainable(true);
   model.test_on_batch(kFeatures, kTargets);
+  EXPECT_EQ(moved(model.layers(), [&] { model.train_on_batch(kFeatures, kTargets); }), std::vector({false, true}));
+}
+
+TEST(Freezing, AChangeAfterCompileCountsFromTheNextStep) {
+  const Sequential model = block(1);
+  model.compile({.optimizer = "adam", .loss = "mse"});
+  for (const bool trainable : {false, true, false}) {
+    model.get_layer(0).set_trainable(trainable);
+    EXPECT_EQ(moved(model.layers(), [&] { model.train_on_batch(kFeatures, kTargets); }),
+              std::vector({trainable, true}));
+  }
+}
+
+TEST(Freezing, ABaseThatWasTrainedByItselfCanBeFrozenAfterCompile) {
+  const Sequential base = block(3);
+  base.compile({.loss = "mse"});
+  const Sequential model({base, Dense(1)});
+  model.compile({.loss = "mse"});
+  base.set_trainable(false);
   EXPECT_EQ(moved(model.layers(), [&] { model.train_on_batch(kFeatures, kTargets); }), std::vector({false, true}));
 }
 
