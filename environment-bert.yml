@@ -1,4 +1,5 @@
-# What tests/python/test_bert.py compares tahr's BERT and WordPiece with. `make test-full` creates it in .conda-bert/.
+# What tests/python/test_bert_oracles.py compares tahr's BERT and WordPiece with. `make test-full` creates it in
+# .conda-bert/.
 channels:
   - conda-forge
 dependencies:

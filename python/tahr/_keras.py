@@ -1,9 +1,11 @@
 """Takes over a live Keras model, and gives one back. Both go through Keras's own file format."""
 
 import importlib
+import json
 import pathlib
 import tempfile
 import warnings
+import zipfile
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,6 +19,7 @@ from tahr.errors import InputError
 from tahr.models import Model
 
 _STEPS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics")
+_OWN_SETTINGS = "tahr_compile_config"
 
 
 def _library_of(model: Any) -> Any:
@@ -37,7 +40,9 @@ def _counterparts(source: Any, copy: Any, is_chosen: Callable[[Any], bool]) -> l
     if not any(map(is_chosen, source.trainable_weights)):
         return []
     pairs = list(zip(source.trainable_weights, copy.trainable_weights, strict=False))
-    if not all(np.array_equal(np.asarray(own.numpy(), "float32"), other.numpy(), equal_nan=True) for own, other in pairs):
+    if not all(
+        np.array_equal(np.asarray(own.numpy(), "float32"), other.numpy(), equal_nan=True) for own, other in pairs
+    ):
         raise InputError(
             f"exclude_from_weight_decay can't come along, because tahr and Keras list the weights of '{source.name}' in "
             "different orders. Compile the model after converting it, and exclude the weights then."
@@ -86,7 +91,21 @@ def from_keras(
     return made
 
 
-def to_keras(model: Model, custom_objects: Mapping[str, Any] | None) -> Any:
+def _require_all_settings(model: Model, path: pathlib.Path) -> None:
+    """A file has a second set of compile settings if Keras can't take them all."""
+    with zipfile.ZipFile(path) as archive:
+        stored = json.loads(archive.read("config.json"))
+    own, offered = stored.get(_OWN_SETTINGS), stored["compile_config"]
+    if not own or (offered and all(own.get(key) == offered.get(key) for key in ("metrics", "weighted_metrics"))):
+        return
+    raise InputError(
+        f"Keras can't compile '{model.name}' as it is: it lacks "
+        f"{'one of its metrics' if offered else 'its loss, its optimizer, or add_loss on a model'}. Pass Keras's "
+        "version of a function or class of yours in custom_objects, or call to_keras(compile=False)."
+    )
+
+
+def to_keras(model: Model, custom_objects: Mapping[str, Any] | None, compile: bool) -> Any:
     keras = importlib.import_module("keras")
     layers = _core.layer.flatten(model)
     originals = [layer.original for layer in layers if isinstance(layer, Traced)]
@@ -108,14 +127,9 @@ def to_keras(model: Model, custom_objects: Mapping[str, Any] | None) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         # A file keeps a loss from Keras unless its name is known. These stand-ins are never called.
         with saving.registered({name: lambda *_: None for name in known}, None):
-            saving.save_model(model, path := pathlib.Path(folder, "model.keras"))
+            saving.save_model(model, path := pathlib.Path(folder, "model.keras"), include_optimizer=compile)
+        _require_all_settings(model, path)
         made = keras.models.load_model(str(path), custom_objects=known)
-    if model.compiled and not made.compiled:
-        warnings.warn(
-            "The Keras model isn't compiled. Keras has no add_loss on a model, and needs its own version of a loss of "
-            "yours in custom_objects.",
-            stacklevel=3,
-        )
     if made.compiled and (spared := _counterparts(model, made, lambda weight: not _core.saving.decays(model, weight))):
         _spare_from_decay(_update_rule(made), spared)
     return made

@@ -73,7 +73,9 @@ def _audit_layer(layer: Any, is_outermost: bool, keras: Any) -> None:
     if is_model and not is_code(layer) and getattr(layer, "activity_regularizer", None):
         _refuse(subject, ["activity_regularizer"], "End it with an ActivityRegularization layer instead.")
     if not is_code(layer):
-        _refuse(subject, list(_changed_settings(layer)), "Give that to the layer's constructor, or freeze the whole layer.")
+        _refuse(
+            subject, list(_changed_settings(layer)), "Give that to the layer's constructor, or freeze the whole layer."
+        )
 
 
 def compiled_objects(model: Any) -> list[Any]:
@@ -113,4 +115,6 @@ def _unsaved_options(measure: Any) -> list[str]:
     """Those of a loss or a metric that its config lacks, such as Huber's delta in older versions."""
     given = getattr(measure, "_fn_kwargs", {})
     unsaved = given.keys() - measure.get_config().keys() if given else ()
-    return sorted(key for key in unsaved if given[key] != type(measure).from_config(measure.get_config())._fn_kwargs[key])
+    return sorted(
+        key for key in unsaved if given[key] != type(measure).from_config(measure.get_config())._fn_kwargs[key]
+    )

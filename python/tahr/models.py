@@ -151,11 +151,11 @@ class Model(Trainer):
         """From a file of weights or of a whole model. It changes nothing unless all fit."""
         _core.saving.load_weights(self, os.fspath(filepath), by_name, skip_mismatch)
 
-    def to_keras(self, custom_objects: Mapping[str, Any] | None = None) -> Any:
-        """A Keras 3 model with the same weights, compile settings and optimizer state."""
+    def to_keras(self, custom_objects: Mapping[str, Any] | None = None, compile: bool = True) -> Any:
+        """A Keras 3 model with the same weights and, with `compile`, the same compile settings and optimizer state."""
         from tahr._keras import to_keras
 
-        return to_keras(self, custom_objects)
+        return to_keras(self, custom_objects, compile)
 
     def to_json(self, **kwargs: Any) -> str:
         """The architecture, as Keras stores it."""

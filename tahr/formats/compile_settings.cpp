@@ -65,10 +65,14 @@ Optimizer make_optimizer(const Config& stored, const FileOrigin& origin) {
 /// Stands in for an optimizer that tahr can't train with, so that the model still evaluates and saves.
 class WithheldOptimizer : public OptimizerImpl {
  public:
-  WithheldOptimizer(const Config& stored, std::string message)
-      : OptimizerImpl(label_of(stored) + " (unavailable)"), stored(stored), message_(std::move(message)) {}
+  WithheldOptimizer(const Config& stored, std::string message, Optimizer paused = {})
+      : OptimizerImpl(label_of(stored) + " (unavailable)"),
+        stored(stored),
+        paused(std::move(paused)),
+        message_(std::move(message)) {}
 
   Config stored;
+  Optimizer paused;
 
  private:
   void update(const Variable&, const Tensor&, const Variables&, const Step&) override { throw InputError(message_); }
@@ -410,7 +414,7 @@ class SettingsWriter {
     Config places;
     const Variables weights = Layout().in_order(model_, model_.weights());
     for (size_t i = 0; i < weights.size(); ++i) {
-      if (!options_.optimizer.decays(weights[i])) places.push_back(i);
+      if (!unpaused(options_.optimizer).decays(weights[i])) places.push_back(i);
     }
     return places;
   }
@@ -469,6 +473,17 @@ void withhold_optimizer(const Model& model, const std::string& message) {
   CompileOptions options = model.compile_options();
   options.optimizer = WithheldOptimizer(stored_form(options.optimizer), message);
   model.compile(options);
+}
+
+void pause_optimizer(const Model& model, const std::string& message) {
+  CompileOptions options = model.compile_options();
+  options.optimizer = WithheldOptimizer(stored_form(options.optimizer), message, unpaused(options.optimizer));
+  model.compile(options);
+}
+
+Optimizer unpaused(const Optimizer& optimizer) {
+  const auto* withheld = dynamic_cast<const WithheldOptimizer*>(&optimizer.impl());
+  return withheld && withheld->paused.defined() ? withheld->paused : optimizer;
 }
 
 bool is_withheld(const Optimizer& optimizer) {

@@ -15,8 +15,14 @@ void restore_compile(const Model& model, const KerasFile& file, const std::vecto
 /// Has the model refuse to train with `message` until it gets another optimizer. Saving writes the present one.
 void withhold_optimizer(const Model& model, const std::string& message);
 
-/// Whether it only stands in for a file's optimizer.
+/// The same for an optimizer with a state of its own, which saving writes too.
+void pause_optimizer(const Model& model, const std::string& message);
+
+/// Whether it only stands in for another optimizer.
 bool is_withheld(const Optimizer& optimizer);
+
+/// The paused optimizer that this one stands in for, or else itself.
+Optimizer unpaused(const Optimizer& optimizer);
 
 struct StoredCompile {
   /// Keras's `compile_config`, or for an .h5 file its `training_config`. Null if Keras would fail on it or train

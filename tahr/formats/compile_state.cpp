@@ -14,7 +14,8 @@ namespace {
 
 using legacy::OptimizerLayout;
 
-/// Where Keras 3 has the state if a LossScaleOptimizer is around the optimizer. That one's is then in `kOptimizerGroup`.
+/// Where Keras 3 has the state if a LossScaleOptimizer is around the optimizer. That one's is then in
+/// `kOptimizerGroup`.
 constexpr const char* kInnerOptimizerGroup = "optimizer/inner_optimizer/vars";
 
 /// Where Keras's .h5 files list both. Given these, Keras 3 loses them and then can't train, so tahr doesn't write them.
@@ -78,7 +79,9 @@ StoredState stored_state(const KerasFile& file) {
   }
   const bool is_wrapped = !in(kInnerOptimizerGroup).empty() || file.weights.contains(kInnerOptimizerGroup);
   state.loss_scale = in(is_wrapped ? kOptimizerGroup : kOwnLossScaleGroup);
-  state.group = !in(kOwnOptimizerGroup).empty() ? kOwnOptimizerGroup : is_wrapped ? kInnerOptimizerGroup : kOptimizerGroup;
+  state.group = !in(kOwnOptimizerGroup).empty() ? kOwnOptimizerGroup
+                : is_wrapped                    ? kInnerOptimizerGroup
+                                                : kOptimizerGroup;
   state.arrays = in(state.group.c_str());
   return state;
 }
@@ -139,7 +142,8 @@ bool has_slots_for(const Optimizer& optimizer, const Variables& trained, const s
   return layout.has_value();
 }
 
-/// Keras doesn't record which weights a state is for. They are the trainable ones, unless some were frozen after compile.
+/// Keras doesn't record which weights a state is for. They are the trainable ones, unless some were frozen after
+/// compile.
 Variables trained_in_keras(const Model& model, const std::vector<StoredArray>& stored, const KerasFile& file,
                            const Layout& layout) {
   const Variables trainable = layout.in_order(model, model.trainable_variables());
@@ -189,7 +193,8 @@ Variables state_for(const Optimizer& optimizer, const Variables& trained) {
 bool has_state_for_all(const Optimizer& optimizer, const Variables& variables) {
   std::unordered_set<const void*> trained;
   for (const Variable& variable : optimizer.trained_variables()) trained.insert(variable.identity());
-  return std::ranges::all_of(variables, [&](const Variable& variable) { return trained.contains(variable.identity()); });
+  return std::ranges::all_of(variables,
+                             [&](const Variable& variable) { return trained.contains(variable.identity()); });
 }
 
 /// Refuses a state that the file says is another kind of optimizer's, whose slots may have the same shapes.
@@ -229,14 +234,15 @@ void restore_optimizer(const Model& model, const KerasFile& file, const Layout& 
                  state.arrays, file, names);
   });
   if (!cause || is_withheld(model.optimizer())) return;
-  withhold_optimizer(model, sprint("The optimizer's state in '{}' can't be used, so the model predicts and evaluates but "
-                                   "doesn't train on. To start afresh, compile it with an optimizer, or give "
-                                   "--optimizer. {}",
-                                   file.path, *cause));
+  withhold_optimizer(model,
+                     sprint("The optimizer's state in '{}' can't be used, so the model predicts and evaluates but "
+                            "doesn't train on. To start afresh, compile it with an optimizer, or give "
+                            "--optimizer. {}",
+                            file.path, *cause));
 }
 
-void update_optimizer(const Model& model, const KerasFile& file, const StoredNames& names) {
-  const Optimizer optimizer = model.optimizer();
+void update_optimizer(const Model& model, const KerasFile& file, const StoredNames& names, bool skip_mismatch) {
+  const Optimizer optimizer = unpaused(model.optimizer());
   const Variables trained = Layout().in_order(model, optimizer.trained_variables());
   if (file.layer_list || trained.empty()) return;
   const auto cause = refusal([&] {
@@ -245,11 +251,23 @@ void update_optimizer(const Model& model, const KerasFile& file, const StoredNam
     require_same_class(optimizer, file, state.group);
     assign_state(optimizer, in_stored_order(model, trained, file, state.group, names), state.arrays, file, {});
   });
-  if (cause) warn(sprint("The optimizer keeps its own state, and doesn't take the one in '{}'. {}", file.path, *cause));
+  if (cause && !skip_mismatch) {
+    return pause_optimizer(
+        model,
+        sprint("The model has the weights of '{}', and its optimizer can't take the state that goes with them. {} "
+               "To train on, compile the model with a new optimizer, or call load_weights with skip_mismatch.",
+               file.path, *cause));
+  }
+  if (cause) warn(sprint("The optimizer's state in '{}' is skipped. {}", file.path, *cause));
+  if (optimizer == model.optimizer()) return;
+  CompileOptions options = model.compile_options();
+  options.optimizer = optimizer;
+  model.compile(options);
 }
 
 void add_optimizer_state(Hdf5Contents& contents, const Model& model, bool lists_layers) {
-  const Optimizer optimizer = model.compiled() ? model.optimizer() : Optimizer();
+  const Optimizer optimizer =
+      model.compiled() && model.optimizer().defined() ? unpaused(model.optimizer()) : Optimizer();
   std::vector<StoredArray> loss_scale;
   if (model.compiled() && model.compile_options().kept.contains(kLossScaleState)) {
     for (const Config& number : model.compile_options().kept[kLossScaleState].as_list()) {

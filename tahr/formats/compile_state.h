@@ -12,9 +12,9 @@ std::vector<StoredArray> stored_optimizer_state(const KerasFile& file);
 /// train until it gets another optimizer.
 void restore_optimizer(const Model& model, const KerasFile& file, const Layout& layout, const StoredNames& names);
 
-/// For `load_weights`. As in Keras, an optimizer that hasn't stepped stays fresh. One that the state isn't for keeps its
-/// own, with a warning.
-void update_optimizer(const Model& model, const KerasFile& file, const StoredNames& names);
+/// For `load_weights`. As in Keras, an optimizer that hasn't stepped stays fresh. If the state doesn't fit one that
+/// has, the model refuses to train until it is compiled again or gets a state that fits, unless `skip_mismatch` is set.
+void update_optimizer(const Model& model, const KerasFile& file, const StoredNames& names, bool skip_mismatch);
 
 /// Adds the state of the model's optimizer to `contents`, which hold its weights. An .h5 file of a whole model has
 /// `lists_layers`.

@@ -83,9 +83,9 @@ void keep_unused_keys(const Model& model, Config entry, bool is_nested, const Fi
   if (options["dtype"].is_dict()) options.set("dtype", Config(options["dtype"]["config"]["name"]));
   // The further options of the author's class mean nothing to a plain model.
   if (entry["class_name"] == "Functional" || entry["class_name"] == "Sequential") model.impl().kept_options = options;
-  for (const char* key : {"module", "class_name", "config", "registered_name", "build_config", "name", "inbound_nodes",
-                          "keras_version", "backend", kSharedId, legacy::kAdditions, legacy::kAttachments,
-                          legacy::kOwnCompile}) {
+  for (const char* key :
+       {"module", "class_name", "config", "registered_name", "build_config", "name", "inbound_nodes", "keras_version",
+        "backend", kSharedId, legacy::kAdditions, legacy::kAttachments, legacy::kOwnCompile}) {
     entry.erase(key);
   }
   if (!is_nested) entry.erase("compile_config");

@@ -57,7 +57,8 @@ class Copier {
 };
 
 Hdf5Object further_root_attributes(Hdf5Object root) {
-  for (const char* key : {"keras_version", "backend", "model_config", "training_config", legacy::kOwnCompile, kMetadataText}) {
+  for (const char* key :
+       {"keras_version", "backend", "model_config", "training_config", legacy::kOwnCompile, kMetadataText}) {
     root.texts.erase(key);
   }
   std::erase_if(root.lists, [](const auto& list) { return list.first.starts_with("layer_names"); });
@@ -75,10 +76,12 @@ void keep_asset_folder(const std::filesystem::path& folder, Copier& copier, Arch
   namespace fs = std::filesystem;
   std::error_code error;
   if (!fs::is_directory(fs::symlink_status(folder / "assets", error))) return;
-  for (fs::recursive_directory_iterator next(folder / "assets", error), end; !error && next != end; next.increment(error)) {
+  for (fs::recursive_directory_iterator next(folder / "assets", error), end; !error && next != end;
+       next.increment(error)) {
     const std::string name = next->path().lexically_relative(folder).generic_string();
     if (fs::is_directory(next->symlink_status(error))) continue;
-    if (!fs::is_regular_file(next->symlink_status(error))) fail("'{}' is a link or a device, which tahr doesn't read.", name);
+    if (!fs::is_regular_file(next->symlink_status(error)))
+      fail("'{}' is a link or a device, which tahr doesn't read.", name);
     rest.members[name] = next->file_size(error) == 0 ? "" : copier.copy(FileBytes::open(next->path()));
   }
   if (error) fail("Its assets can't be listed: {}.", error.message());
@@ -132,7 +135,8 @@ void Leftovers::keep(const Model& model, bool with_compile) const {
       if (path.empty()) {
         kept.objects[path] = further_root_attributes(object);
       } else if (!read_->contains(path) && is_left_over(file_, path, object)) {
-        kept.objects[path] = {object.texts, object.lists, object.is_dataset() ? copier.copy(object.array) : StoredArray()};
+        kept.objects[path] = {object.texts, object.lists,
+                              object.is_dataset() ? copier.copy(object.array) : StoredArray()};
       }
     }
     kept.archive = further_members(file_, copier);
@@ -148,7 +152,8 @@ void add_kept_objects(Hdf5Contents& contents, const KeptParts& kept, bool lists_
     if (path.ends_with("vars")) taken.insert(path + "/");
   }
   for (const auto& [path, object] : kept.objects) {
-    if (taken.contains(group_of(path)) || (!include_optimizer && path.find("optimizer/") != std::string::npos)) continue;
+    if (taken.contains(group_of(path)) || (!include_optimizer && path.find("optimizer/") != std::string::npos))
+      continue;
     if (!path.empty()) {
       contents.emplace(path, object);
       continue;

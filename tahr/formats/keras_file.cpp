@@ -108,7 +108,7 @@ void read_folder(KerasFile& file) {
         .refuse("it is a folder with no {} and {}; give the path of a model file", kConfig, kWeights);
   }
   read_parts(file, has(kMetadata) ? parse_config(open(kMetadata)) : Config(), open(kConfig),
- has(kWeights) ? read_hdf5(open(kWeights)) : read_weight_shards(open(kShardIndex)));
+             has(kWeights) ? read_hdf5(open(kWeights)) : read_weight_shards(open(kShardIndex)));
 }
 
 void read_h5(KerasFile& file, const FileBytes& bytes) {
@@ -170,7 +170,8 @@ std::optional<FileExtras> KerasFile::extras() const {
 void write_keras_archive(const std::string& path, const Config& model, const Hdf5Contents& weights,
                          const FileExtras* extras, const ArchiveRest& rest) {
   job::on_first_rank("writing a model", [&] {
-    const std::string metadata = Config(rest.metadata).set("keras_version", kKerasVersion).set("written_by", "tahr").dump();
+    const std::string metadata =
+        Config(rest.metadata).set("keras_version", kKerasVersion).set("written_by", "tahr").dump();
     const std::string config = model.dump();
     std::vector<ZipItem> items{{kMetadata, metadata}, {kConfig, config}};
     const ScratchFile weights_file(path);

@@ -1,8 +1,9 @@
 #include "tahr/formats/layer_pairing.h"
-#include "tahr/core/text.h"
 
 #include <map>
 #include <set>
+
+#include "tahr/core/text.h"
 
 namespace tahr {
 namespace {

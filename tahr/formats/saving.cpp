@@ -58,7 +58,8 @@ std::string date_and_time() {
 void write_h5(const Model& model, const std::string& path, const Config& config, StoredCompile compile,
               bool include_optimizer) {
   // Settings that tahr couldn't use aren't in this format's form.
-  if (!model.compiled() && !compile.for_keras.is_null()) compile = {{}, compile.own.is_null() ? compile.for_keras : compile.own};
+  if (!model.compiled() && !compile.for_keras.is_null())
+    compile = {{}, compile.own.is_null() ? compile.for_keras : compile.own};
   Hdf5Contents contents = weights_as_lists(model);
   for (const char* group : {"", "model_weights"}) {
     contents[group].texts.insert({{"keras_version", kKerasVersion}, {"backend", "tahr"}});
@@ -171,7 +172,7 @@ void load_weights(const Model& model, const std::string& path, const LoadWeights
   const EngineLock lock;
   file.explaining("weights", [&] {
     const StoredNames names = read_weights(model, file, Layout(), options);
-    if (has_optimizer(model)) update_optimizer(model, file, names);
+    if (has_optimizer(model)) update_optimizer(model, file, names, options.skip_mismatch);
   });
 }
 

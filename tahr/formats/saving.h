@@ -47,17 +47,17 @@ struct SaveOptions {
 };
 
 struct LoadWeightsOptions {
-  /// Matches layers by name instead of by order, and leaves the others as they are. For .h5 files that list layers.
+  /// Matches layers by name alone, and leaves the others as they are.
   bool by_name = false;
-  /// Warns of a layer whose weights don't fit, and leaves it as it is.
+  /// Warns of a layer or an optimizer that the file doesn't fit, and leaves it as it is.
   bool skip_mismatch = false;
 };
 
 /// Opens a .keras or .h5 file from Keras 2.0 or later, whatever its name. It runs no code from the file.
 Model load_model(const std::string& path, const LoadOptions& options = {});
 
-/// The ending chooses the format: ".keras", or ".h5" or ".hdf5". The file is replaced whole or not at all. It keeps what
-/// the model's own file held and tahr doesn't use. A model past the limits of loading is refused.
+/// The ending chooses the format: ".keras", or ".h5" or ".hdf5". The file is replaced whole or not at all. It keeps
+/// what the model's own file held and tahr doesn't use. A model past the limits of loading is refused.
 void save_model(const Model& model, const std::string& path, const SaveOptions& options = {});
 
 /// Throws now if `save_model` would refuse the path or couldn't write to it.
@@ -66,7 +66,7 @@ void require_model_path(const std::string& path);
 /// The path must end in ".weights.h5". As in Keras, the file holds the optimizer's state too.
 void save_weights(const Model& model, const std::string& path);
 
-/// From a file of weights or of a whole model. It changes nothing unless all fit.
+/// From a file of weights, a list of shards, or a whole model's file. It changes nothing unless all fit.
 void load_weights(const Model& model, const std::string& path, const LoadWeightsOptions& options = {});
 
 /// The architecture, as Keras's `to_json` gives it.

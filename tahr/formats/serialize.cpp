@@ -55,8 +55,10 @@ Config build_config_of(const Layer& layer, const Config& entry) {
   for (const Shape& shape : *layer.impl().built_shapes()) shapes.push_back(sizes_of(shape));
   if (is_model(layer)) return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
   // Only a layer of the user's knows how its arguments are nested.
-  if (!is_tahrs_own(layer)) return shapes.size() == 1 && !entry["config"].contains("tahr_calls") ? of_input(shapes[0]) : Config();
-  if (layer.class_name() != "MultiHeadAttention") return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
+  if (!is_tahrs_own(layer))
+    return shapes.size() == 1 && !entry["config"].contains("tahr_calls") ? of_input(shapes[0]) : Config();
+  if (layer.class_name() != "MultiHeadAttention")
+    return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
   Config named = Config::dict({{"query_shape", shapes[0]}, {"value_shape", shapes[shapes.size() > 1 ? 1 : 0]}});
   if (shapes.size() > 2) named.set("key_shape", shapes[2]);
   return Config::dict({{"shapes_dict", named}});

@@ -102,7 +102,8 @@ Variables in_stored_order(const Model& model, const Variables& trained, const Ke
   if (const std::optional<Variables> recorded = recorded_trained(model, file, group, names)) {
     const Layout layout;
     if (layout.in_order(model, *recorded) != layout.in_order(model, trained))
-      fail("The optimizer's state is for other weights than the model trains. Freeze the layers that were frozen then.");
+      fail(
+          "The optimizer's state is for other weights than the model trains. Freeze the layers that were frozen then.");
     return *recorded;
   }
   if (names.moved) {

@@ -157,7 +157,8 @@ bool line_up(Pieces& own, Pieces& stored, bool is_order_known) {
     for (const ListEntry& entry : stored[i].entries) shapes.push_back(entry.shape);
     // With the very same name, other shapes are the file's fault, and are reported as such.
     const Variables weights = own[i].weights();
-    if (own[i].key == stored[i].key ? weights.size() != shapes.size() : !have_same_shapes(weights, shapes)) return false;
+    if (own[i].key == stored[i].key ? weights.size() != shapes.size() : !have_same_shapes(weights, shapes))
+      return false;
   }
   return true;
 }
@@ -292,7 +293,8 @@ Named<Variable> weights_to_list(const Layer& layer) {
   const Order order =
       layer.trainable() || layer.class_name() == "Sequential" ? Order::TrainedFirst : Order::LayerByLayer;
   Named<Variable> weights;
-  for (const Owned& owned : listed_weights(layer, Layout(), order, true)) weights.emplace_back(owned.path, owned.weight);
+  for (const Owned& owned : listed_weights(layer, Layout(), order, true))
+    weights.emplace_back(owned.path, owned.weight);
   return weights;
 }
 

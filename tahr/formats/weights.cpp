@@ -175,14 +175,16 @@ class WeightPlan {
   void match_group(const Layer& layer, const std::string& group) {
     const std::string prefix = group + "/";
     Named<StoredArray> arrays;
-    for (auto at = file_.weights.lower_bound(prefix); at != file_.weights.end() && at->first.starts_with(prefix); ++at) {
+    for (auto at = file_.weights.lower_bound(prefix); at != file_.weights.end() && at->first.starts_with(prefix);
+         ++at) {
       const std::string key = at->first.substr(prefix.size());
       if (at->second.is_dataset() && key.find('/') == std::string::npos) arrays.emplace_back(key, at->second.array);
     }
     const bool is_stored = file_.weights.contains(group);
     if (layer.impl().loads_own_variables()) {
       if (is_stored) stores_.emplace_back(layer, arrays);
-      if (!is_stored) mismatch(sprint("The file has nothing for the layer '{}' ({}).", layer.name(), layer.class_name()));
+      if (!is_stored)
+        mismatch(sprint("The file has nothing for the layer '{}' ({}).", layer.name(), layer.class_name()));
       return;
     }
     Names paths;
@@ -240,8 +242,9 @@ class WeightPlan {
   static void require_no_own_store(const Layer& root) {
     for (const Layer& layer : root.flatten()) {
       if (!layer.impl().loads_own_variables()) continue;
-      fail("The layer '{}' has a load_own_variables, and an .h5 file holds nothing for that. Use .keras or .weights.h5.",
-           layer.name());
+      fail(
+          "The layer '{}' has a load_own_variables, and an .h5 file holds nothing for that. Use .keras or .weights.h5.",
+          layer.name());
     }
   }
 
@@ -345,8 +348,10 @@ Hdf5Contents weights_as_tree(const Model& model) {
 Hdf5Contents weights_as_lists(const Model& model) {
   for (const Layer& layer : model.flatten()) {
     if (!layer.impl().loads_own_variables() && !layer.impl().save_own_variables()) continue;
-    fail("The layer '{}' has a save_own_variables or a load_own_variables, which .h5 files have no place for. End the "
-         "name in .keras.", layer.name());
+    fail(
+        "The layer '{}' has a save_own_variables or a load_own_variables, which .h5 files have no place for. End the "
+        "name in .keras.",
+        layer.name());
   }
   const std::string root = "model_weights";
   Hdf5Contents contents;
@@ -355,7 +360,8 @@ Hdf5Contents weights_as_lists(const Model& model) {
   for (const Layer& layer : Layout().layers(model)) {
     if (!seen.insert(&layer.impl()).second) continue;
     if (layer.name() == kOwnWeights || contents.contains(child_path(root, layer.name())))
-      fail("An .h5 file has another use for the name '{}'. Rename that layer, or end the file's name in .keras.", layer.name());
+      fail("An .h5 file has another use for the name '{}'. Rename that layer, or end the file's name in .keras.",
+           layer.name());
     add_named_arrays(contents, child_path(root, layer.name()), weights_to_list(layer));
     names.push_back(layer.name());
   }

@@ -257,6 +257,7 @@ struct Checkpoint::Contents {
       fail("It is from a different model: {}. Use another folder or file for '{}', or delete this one.", *difference,
            model.name());
     }
+    require_same_order(model, file);
     Assignments assignments;
     plan(other_state(model), arrays(state.at("states")), "Its random and recurrent state", assignments);
     const std::vector<Optimizer> optimizers = model.impl().optimizers();

@@ -128,13 +128,16 @@ TEST(Hdf5, RefusesWhatLiesOutsideTheFile) {
   for (const auto& [cause, fill] : cases) EXPECT_TRUE(refuses([&] { parse(library_file(fill)); }, {"'/w'", cause}));
 }
 
-TEST(Hdf5, RefusesCyclesTruncationAndDataThatIsOnlyDeclared) {
+TEST(Hdf5, AGroupMayHoldItself) {
   const std::string cycle = library_file([](hid_t f) { H5Lcreate_hard(f, "/", f, "w", H5P_DEFAULT, H5P_DEFAULT); });
-  EXPECT_TRUE(refuses([&] { parse(cycle); }, {"damaged"}));
+  EXPECT_EQ(parse(cycle).size(), 2U);
+}
+
+TEST(Hdf5, RefusesTruncationAndTerabytesThatAreOnlyDeclared) {
   const std::string hollow = library_file([](hid_t f) {
     H5Dcreate2(f, "w", H5T_IEEE_F32LE, space_of({1 << 20, 1 << 20}), H5P_DEFAULT, compressed({8, 8}), H5P_DEFAULT);
   });
-  EXPECT_TRUE(refuses([&] { parse(hollow); }, {"damaged"}));
+  EXPECT_TRUE(refuses([&] { parse(hollow); }, {"never written"}));
   EXPECT_TRUE(refuses([&] { parse(library_file(fill_with_variety).substr(0, 3000)); }, {"a.h5", "cut short"}));
 }
 

@@ -74,12 +74,22 @@ TEST(Keeping, AStateThatDoesNotFitStopsTheTrainingAndIsSavedAgain) {
 
 TEST(Keeping, LoadWeightsTakesNoStateFromAnotherKindOfOptimizer) {
   const TemporaryFolder folder;
-  const Warnings warnings;
   trained_pair(RMSprop()).save_weights(folder / "a.weights.h5");
   const Model model = trained_pair(SGD({.momentum = 0.9}));
   const Arrays before = state_of(model);
+  model.save_weights(folder / "own.weights.h5");
   model.load_weights(folder / "a.weights.h5");
+  model.test_on_batch(kRows, kRows);
+  EXPECT_TRUE(refuses([&] { model.train_on_batch(kRows, kRows); }, {"RMSprop", "SGD", "skip_mismatch"}));
+  EXPECT_EQ(state_of(reopened(model, folder / "b.keras")), before);
+
+  const Warnings warnings;
+  load_weights(model, folder / "a.weights.h5", {.skip_mismatch = true});
   EXPECT_EQ(state_of(model), before);
+  model.load_weights(folder / "a.weights.h5");
+  model.load_weights(folder / "own.weights.h5");
+  model.train_on_batch(kRows, kRows);
+  EXPECT_EQ(model.optimizer().iterations(), 2);
 }
 
 TEST(Keeping, TheWeightsThatDecaySpares) {
@@ -143,7 +153,9 @@ TEST(Keeping, TheOldNadamsPace) {
   const auto momentum = [](int step) { return 0.9 * (1 - 0.5 * std::pow(0.96, 0.004 * step)); };
   const double step = 1 + momentum(2) * 0.1 / (1 - momentum(1) * momentum(2));
   EXPECT_NEAR(loaded.get_weights()[0].item(), 1 - 0.1 * step, 1e-5);
-  EXPECT_FALSE(KerasFile::open(folder / "again.keras").model["compile_config"]["optimizer"]["config"].contains("schedule_decay"));
+  EXPECT_FALSE(KerasFile::open(folder / "again.keras")
+                   .model["compile_config"]["optimizer"]["config"]
+                   .contains("schedule_decay"));
 }
 
 TEST(Keeping, KerasIsNotOfferedSettingsThatLackAnAddedLoss) {

@@ -21,7 +21,9 @@ def test_a_subclass_keeps_the_settings_of_each_output(keyed, data, tmp_path):
 
     x, y = data[0], per_output(data[1], 3 * data[1])
     model = TwoHeads(keyed)
-    model.compile("adam", per_output("mse", "mae"), per_output(1.0, 5.0), per_output(["mae"], ["mse"]), steps_per_execution=2)
+    model.compile(
+        "adam", per_output("mse", "mae"), per_output(1.0, 5.0), per_output(["mae"], ["mse"]), steps_per_execution=2
+    )
     model.fit(x, y, verbose=0)
     model.save(tmp_path / "a.keras")
     loaded = tahr.load_model(tmp_path / "a.keras", {"TwoHeads": TwoHeads})

@@ -57,7 +57,8 @@ class ChunkFinder {
     return size == 0 ? 0 : (size - 1) / index_.chunk_shape[axis] + 1;
   }
 
-  /// `place` counts chunks along each axis. `packing` has the size and the skipped filters, or is empty without filters.
+  /// `place` counts chunks along each axis. `packing` has the size and the skipped filters, or is empty without
+  /// filters.
   void add(const std::vector<uint64_t>& place, uint64_t address, Cursor packing) {
     const bool is_packed = packing.left() > 0;
     const uint64_t size = is_packed ? packing.number(packing.left() - 4) : static_cast<uint64_t>(full_size_);

@@ -206,7 +206,8 @@ class Reader {
       links.push_back({name.text(), child});
       source_.charge(40 + links.back().name.size());
       constexpr uint64_t kSymbolicLink = 2;
-      if (node.number(4) == kSymbolicLink) source_.refuse_outside(inner_path(parent, links.back().name), "a symbolic link");
+      if (node.number(4) == kSymbolicLink)
+        source_.refuse_outside(inner_path(parent, links.back().name), "a symbolic link");
       node.skip(20);
     }
   }

@@ -16,8 +16,8 @@ namespace {
 /// Held during calls of the library, and across a fork, so that a child never finds the library's own lock taken.
 std::mutex& library_mutex() {
   static std::mutex mutex;
-  [[maybe_unused]] static const int registered = pthread_atfork(
-      [] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
   return mutex;
 }
 

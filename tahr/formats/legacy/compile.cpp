@@ -22,9 +22,9 @@ bool is_one_of(const Config& value, std::initializer_list<const char*> names) {
 
 /// Keras has these only as classes, and they are what authors call their own functions.
 bool is_class_only(const Config& name) {
-  return is_one_of(name, {"precision", "recall", "auc", "f1_score", "fbeta_score", "r2_score", "rmse", "mean", "sum",
-                          "root_mean_squared_error", "true_positives", "true_negatives", "false_positives",
-                          "false_negatives"});
+  return is_one_of(
+      name, {"precision", "recall", "auc", "f1_score", "fbeta_score", "r2_score", "rmse", "mean", "sum",
+             "root_mean_squared_error", "true_positives", "true_negatives", "false_positives", "false_negatives"});
 }
 
 bool is_authors(const Config& stored, const FileOrigin& origin) {
@@ -140,7 +140,7 @@ std::vector<Setting> settings_per_output(const Config& compile, const std::strin
   }
   std::vector<Setting> items;
   const auto add = [&](std::optional<size_t> output, const Config& value) {
-    for (const Config& item : is_metrics && value.is_list() ? value.as_list() : Config::List{value}) {
+    for (const Config& item : is_metrics&& value.is_list() ? value.as_list() : Config::List{value}) {
       if (!item.is_null() || (output && !is_metrics)) items.push_back({output, item});
     }
   };

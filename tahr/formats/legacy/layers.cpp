@@ -34,8 +34,8 @@ void drop_idle_options(Config& config) {
   }
   if (!config.contains("renorm")) drop(config, {"renorm_clipping", "renorm_momentum"});
   // These only chose a kernel, or told the first layer its input's shape.
-  drop(config, {"implementation", "fused", "dynamic", "rank", "batch_input_shape",
-                "input_length", "input_shape", "input_dtype", "query_shape", "key_shape", "value_shape"});
+  drop(config, {"implementation", "fused", "dynamic", "rank", "batch_input_shape", "input_length", "input_shape",
+                "input_dtype", "query_shape", "key_shape", "value_shape"});
 }
 
 Config upgrade_initializer(const Config& initializer) {

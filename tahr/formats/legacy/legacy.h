@@ -19,7 +19,8 @@ namespace tahr::legacy {
 inline constexpr const char* kOldHardSigmoid = "hard_sigmoid_keras2";
 
 /// Keys for what Keras 3 can't express, which tahr writes where Keras doesn't look: beside a call, that its `training`
-/// is meant; beside a model's config, its AddLoss and AddMetric layers, its attachments, and compile settings that it can't use.
+/// is meant; beside a model's config, its AddLoss and AddMetric layers, its attachments, and compile settings that it
+/// can't use.
 inline constexpr const char* kPinsTraining = "tahr_pins_training";
 inline constexpr const char* kAdditions = "tahr_additions";
 inline constexpr const char* kAttachments = "tahr_attachments";

@@ -107,7 +107,8 @@ Config upgrade_functional(Config config, const FileOrigin& origin) {
     Config calls = Config::list();
     const Config nodes = plain(layer.at("inbound_nodes"));
     for (const Config& node : nodes.as_list()) {
-      calls.push_back(node.contains("args") ? upgrade_keras3_call(node, layer, origin) : upgrade_keras2_call(node, class_name));
+      calls.push_back(node.contains("args") ? upgrade_keras3_call(node, layer, origin)
+                                            : upgrade_keras2_call(node, class_name));
     }
     graph.push_back(calls);
     // Keras 3 counts a nested model's calls from 1 among the outputs, and from 0 elsewhere.

@@ -19,7 +19,8 @@ FileOrigin FileOrigin::of(const std::string& version) {
 FileOrigin FileOrigin::guess(const Config& model) {
   if (model["keras_version"].is_string()) return of(model["keras_version"].as_string());
   // Only Keras 2 has this key, and all its built models have it.
-  return model.dump().find("\"batch_input_shape\":") == std::string::npos ? FileOrigin{.is_known = false} : of("2.15.0");
+  return model.dump().find("\"batch_input_shape\":") == std::string::npos ? FileOrigin{.is_known = false}
+                                                                          : of("2.15.0");
 }
 
 }  // namespace tahr

@@ -1,12 +1,11 @@
 """from_keras and to_keras obey what a model does, or refuse it by name."""
 
+import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import tahr
-
-keras = pytest.importorskip("keras")
 
 
 def around(*layers):
@@ -27,7 +26,9 @@ def test_keras_opens_a_sequential_with_a_nested_one(way, data, tmp_path):
     assert_allclose(back(data[0]), model(data[0]), atol=1e-5)
 
 
-@pytest.mark.parametrize("method", ["train_step", "test_step", "predict_step", "compute_loss", "compute_metrics", "fit"])
+@pytest.mark.parametrize(
+    "method", ["train_step", "test_step", "predict_step", "compute_loss", "compute_metrics", "fit"]
+)
 def test_a_step_of_the_models_own_is_refused_unless_it_is_nested(method, data):
     original = functional(type("Own", (keras.Model,), {method: lambda *args, **kwargs: None}))
     with pytest.raises(ValueError, match=f"Own.*its own {method}"):
@@ -149,3 +150,18 @@ def test_to_keras_refuses_a_step_of_tahrs():
     model = type("Own", (tahr.Model,), {"train_step": lambda self, data: {}})(x, tahr.layers.Dense(1)(x))
     with pytest.raises(ValueError, match="its own train_step"):
         model.to_keras()
+
+
+@pytest.mark.parametrize("role", ["loss", "metrics"])
+def test_to_keras_refuses_to_leave_out_a_compile_setting(role, model, data):
+    def cubed(y_true, y_pred):
+        return tahr.ops.mean(tahr.ops.abs(y_true - y_pred) ** 3, axis=-1)
+
+    model.compile("adam", **{"loss": cubed} if role == "loss" else {"loss": "mse", "metrics": [cubed]})
+    model.train_on_batch(*data)
+    with pytest.raises(ValueError, match="compile=False"):
+        model.to_keras()
+    assert_allclose(model.to_keras(compile=False)(data[0]), model(data[0]), atol=1e-5)
+    back = model.to_keras({"cubed": power(3)})
+    assert int(back.optimizer.iterations) == 1
+    assert_allclose(back.evaluate(*data, verbose=0), model.evaluate(*data, verbose=0), rtol=1e-4)

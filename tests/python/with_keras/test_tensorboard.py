@@ -1,4 +1,4 @@
-"""Event files, as TensorBoard's own reader sees them. ctest runs this with the Python in .conda-keras."""
+"""Event files, as TensorBoard's own reader sees them."""
 
 import io
 import json
@@ -8,12 +8,11 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from tensorboard.backend.event_processing import event_accumulator as reader
 
 import tahr
 from tahr import callbacks, layers
-
-reader = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-Image = pytest.importorskip("PIL.Image")
 
 
 def read(folder):

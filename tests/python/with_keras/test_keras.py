@@ -1,12 +1,12 @@
-"""It needs Keras, so ctest runs it with the Python in .conda-keras."""
+"""Live Keras models, taken over and given back."""
 
+import jax
+import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import tahr
-
-keras = pytest.importorskip("keras")
 
 
 class Block(keras.layers.Layer):
@@ -62,9 +62,7 @@ def test_a_subclassed_model(data):
     assert_allclose(model.to_keras()(data[0]), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "code", [lambda h: h + keras.random.normal((4,)), lambda h: pytest.importorskip("jax").numpy.sin(h)]
-)
+@pytest.mark.parametrize("code", [lambda h: h + keras.random.normal((4,)), lambda h: jax.numpy.sin(h)])
 def test_code_that_cannot_be_traced_is_named_and_can_be_replaced(code, data):
     original = keras.Sequential([keras.Input((4,)), keras.layers.Lambda(code, output_shape=(4,), name="odd")])
     with pytest.raises(ValueError, match="'odd'.*replacements="):
