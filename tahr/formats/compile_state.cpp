@@ -160,7 +160,7 @@ void assign_state(const Optimizer& optimizer, Variables trained, const std::vect
   const Slots slots(optimizer);
   // Keras 2 stored slots that its settings didn't use.
   const bool fits =
-      layout && slots.layout.trained == trained.size() &&
+      layout && slots.layout.trained >= trained.size() &&
       (layout->kinds == slots.layout.kinds || (layout->kinds > slots.layout.kinds && file.origin.before(3)));
   std::optional<Assignments> plan = fits ? match_slots(slots, trained, *layout, stored) : std::nullopt;
   if (fits && file.origin.before(2, 0, 7) && !names.empty()) {

@@ -37,7 +37,8 @@ bool is_model_entry(const Config& entry) {
 
 /// Whether an option holds a layer that another is made from, as Bidirectional's `layer` does.
 bool is_inner_layer(const std::string& option, const Config& value) {
-  return value.contains("class_name") && !option.ends_with("activation") && !legacy::is_built_in_cell(value) &&
+  if (option.ends_with("activation")) return value.contains("class_name") && value["class_name"] == "Functional";
+  return value.contains("class_name") && !legacy::is_built_in_cell(value) &&
          (option.ends_with("layer") || value["config"].contains("trainable") || is_model_entry(value));
 }
 
@@ -67,7 +68,7 @@ void defer_unknown_initializers(Arguments& arguments, const Config& stored, cons
                  options["name"], option, error.what());
       arguments.config.erase(option);
       arguments.objects.entry(option) =
-          Initializer(original, [message](const Shape&, uint32_t) -> Array { throw InputError(message); });
+          Initializer(original, [message](const Shape&, uint32_t) -> Array { throw FileError(message); });
     }
   }
 }
@@ -85,11 +86,26 @@ void keep_unused_keys(const Model& model, Config entry, bool is_nested, const Fi
   if (entry["class_name"] == "Functional" || entry["class_name"] == "Sequential") model.impl().kept_options = options;
   for (const char* key :
        {"module", "class_name", "config", "registered_name", "build_config", "name", "inbound_nodes", "keras_version",
-        "backend", kSharedId, legacy::kAdditions, legacy::kAttachments, legacy::kOwnCompile}) {
+        "backend", kSharedId, legacy::kAdditions, legacy::kAddedWeights, legacy::kAttachments, legacy::kOwnCompile}) {
     entry.erase(key);
   }
   if (!is_nested) entry.erase("compile_config");
   model.impl().kept_parts = std::make_shared<const KeptParts>(KeptParts{.entry = entry});
+}
+
+void add_stored_weights(const Model& model, const Config& entry) {
+  if (!entry.contains(legacy::kAddedWeights)) return;
+  for (const Config& weight : entry[legacy::kAddedWeights].as_list()) {
+    model.impl().add_weight(weight.at("name").as_string(), Shape(weight.at("shape").as_ints()),
+                            {.initializer = "zeros",
+                             .trainable = weight.at("trainable").as_bool(),
+                             .dtype = parse_dtype(weight.at("dtype").as_string())});
+  }
+}
+
+ActivationFunction activation_of(const Layer& ops, const Config& stored) {
+  if (!ops.weights().empty()) fail("Its activation has weights. Make that a layer of its own.");
+  return {stored, [ops](const Tensor& x) -> Tensor { return ops(x); }};
 }
 
 /// One of a model's layers. An op has no `layer`, because each of its calls makes its own.
@@ -370,7 +386,8 @@ class Builder {
     for (const auto& [option, layer] : inner) {
       if (!layer.defined()) return {};
       arguments.config.erase(option);
-      arguments.objects.entry(option) = layer;
+      arguments.objects.entry(option) =
+          option.ends_with("activation") ? std::any(activation_of(layer, entry["config"][option])) : std::any(layer);
     }
     const Layer layer = layer_registry().create(known_as, arguments);
     return has_keras2_masks_ || entry.contains(legacy::kKeras2Masks) ? legacy::with_keras2_masks(layer) : layer;
@@ -402,6 +419,7 @@ class Builder {
       if (is_listed) stored.push_back(member.layer);
     }
     layout_.note_layers(model, stored);
+    add_stored_weights(model, entry);
     keep_unused_keys(model, entry, !path.empty(), origin_);
     calls_[&model.impl()] = calls;
     if (path.empty() && config.contains("output_names")) output_names_ = strings_of(config["output_names"]);

@@ -1,6 +1,7 @@
 #include "tahr/formats/fingerprint.h"
 
 #include "tahr/core/text.h"
+#include "tahr/formats/legacy/legacy.h"
 #include "tahr/nn/layers/lambda.h"
 #include "tahr/nn/model_graph.h"
 #include "tahr/nn/model_impl.h"
@@ -27,7 +28,8 @@ Config traits_of(const Layer& layer) {
   const Config config = layer.config();
   for (const auto& [option, value] : config.as_dict()) {
     const bool only_starts_state = option == "seed" || option.ends_with("initializer") || option.ends_with("optimizer");
-    if (option != "name" && option != "trainable" && !only_starts_state) traits.set(option, value);
+    if (option == "name" || option == "trainable" || only_starts_state) continue;
+    traits.set(option, value.contains(legacy::kFunction) ? value[legacy::kFunction] : value);
   }
   Config shapes = Config::list();
   for (const Variable& weight : layer.impl().own_weights()) shapes.push_back(Config::list_of(weight.shape()));

@@ -2,6 +2,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/formats/calls.h"
+#include "tahr/formats/compile_settings.h"
 #include "tahr/formats/deserialize.h"
 #include "tahr/formats/kept_parts.h"
 #include "tahr/formats/layout.h"
@@ -9,6 +10,7 @@
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/formats/legacy/merge_masks.h"
 #include "tahr/nn/layers/configured.h"
+#include "tahr/nn/layers/input.h"
 #include "tahr/nn/layers/lambda.h"
 #include "tahr/nn/layers/op_layers.h"
 #include "tahr/nn/model_graph.h"
@@ -73,6 +75,36 @@ void add_idle_options(const Layer& layer, Config& config) {
   add("dtype", "float32");
   if (layer.class_name() == "InputLayer") add("sparse", false);
   if (layer.class_name() == "BatchNormalization") add("synchronized", false);
+}
+
+/// Nobody could ask for it by name.
+bool is_anonymous(const Config& function) {
+  const Config& name = function.is_dict() ? function["config"] : function;
+  return name == "<unnamed>" || name == "<lambda>";
+}
+
+/// A model of the ops that one of a layer's activations applies. Undefined if there can be none.
+Layer ops_of(const ActivationFunction& activation, const Layer& layer) {
+  Layer ops;
+  refusal([&] {
+    const int rank = layer.config().contains("return_sequences") ? 2 : layer.impl().outputs()[0].rank();
+    const Lambda lambda([activation](const Tensor& x) { return activation(x); },
+                        {.name = layer.name() + "_activation"});
+    lambda(Input(Shape(std::vector<int64_t>(rank - 1, kAnySize))));
+    ops = trace_lambda(lambda).model;
+  });
+  return ops;
+}
+
+Config added_weights_of(const Layer& model) {
+  Config weights;
+  for (const Variable& weight : model.impl().own_weights()) {
+    weights.push_back(Config::dict({{"name", weight.name()},
+                                    {"shape", Config::list_of(weight.shape())},
+                                    {"dtype", to_string(weight.dtype())},
+                                    {"trainable", weight.trainable()}}));
+  }
+  return weights;
 }
 
 class Serializer {
@@ -140,6 +172,8 @@ class Serializer {
     }
     if (const Config build = build_config_of(layer, entry); !build.is_null()) entry.set("build_config", build);
     if (is_described(layer) || traced.defined()) entry.set("compile_config", Config::dict());
+    if (is_described(layer) && !layer.impl().own_weights().empty())
+      entry.set(legacy::kAddedWeights, added_weights_of(layer));
     if (is_model(layer) && Model(layer).impl().kept_parts) {
       for (const auto& [key, value] : Model(layer).impl().kept_parts->entry.as_dict()) entry.set(key, value);
     }
@@ -159,11 +193,16 @@ class Serializer {
     if (legacy::keras_bert_layers().contains(layer.class_name())) {
       caveat("Keras 3 doesn't have keras-bert's layers, so only tahr opens the file.");
     }
+    const auto* holder = dynamic_cast<const HasActivations*>(&layer.impl());
+    for (const auto& [option, activation] : holder ? holder->activations() : Named<ActivationFunction>()) {
+      const Layer ops = is_anonymous(activation.to_config()) ? ops_of(activation, layer) : Layer();
+      if (ops.defined()) config.set(option, entry_of(ops).set(legacy::kFunction, activation.to_config()));
+    }
     for (const auto& [option, value] : config.as_dict()) {
-      if (!value.contains("config") || value["config"] != Config("<unnamed>")) continue;
+      if (!is_anonymous(value) || option.ends_with("_initializer")) continue;
       caveat(
-          sprint("The {} of '{}' is a function without a name, so loading needs a replacement for that layer. `define` "
-                 "it under a name.",
+          sprint("The {} of '{}' is a function without a name, so loading needs a replacement for that layer. Give it "
+                 "a name, with `def` in Python or `define` in C++.",
                  option, layer.name()));
     }
     for (const auto& [option, inner] : constructed_from(layer)) config.set(option, entry_of(inner));

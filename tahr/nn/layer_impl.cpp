@@ -131,7 +131,10 @@ Variable LayerImpl::add_weight(const std::string& name, const Shape& shape, cons
   if (!is_built_in_initializer(initializer)) {
     // It may give something else each time, or read an array that changes later.
     const Trace::Pause pause;
-    fresh = Variable(fresh.array(), name, options.trainable);
+    try {
+      fresh = Variable(fresh.array(), name, options.trainable);
+    } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): a file only named it, and has the values too.
+    }
   }
   const Variable weight = track_weight(fresh, options.regularizer);
   if (options.constraint) weight.set_constraint(options.constraint);

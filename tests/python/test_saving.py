@@ -59,3 +59,22 @@ def test_sparsemax_is_the_nearest_distribution(data):
         is_low = np.maximum(x - middle, 0).sum(-1, keepdims=True) > 1
         low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
     assert_allclose(tahr.activations.sparsemax(x), np.maximum(x - low, 0), atol=1e-5)
+
+
+@pytest.mark.parametrize("ending", [".keras", ".h5"])
+def test_activations_and_initializers_without_a_name_need_no_code(ending, data, tmp_path):
+    first = tahr.layers.Dense(3, lambda h: h * h, kernel_initializer=lambda shape, dtype=None: np.full(shape, 0.1))
+    steps = [tahr.layers.RepeatVector(2), tahr.layers.GRU(2, activation=lambda h: tahr.ops.sin(h) / 2)]
+    model = tahr.Sequential([tahr.Input((4,)), first, *steps, tahr.layers.Activation(lambda h: h - 1)])
+    model.save(tmp_path / f"a{ending}")
+    tahr.load_model(tmp_path / f"a{ending}").save(tmp_path / f"b{ending}")
+    assert_allclose(tahr.load_model(tmp_path / f"b{ending}")(data[0]), model(data[0]), atol=1e-6)
+    tahr.saving.save_checkpoint(model, tmp_path / "c.keras")
+    tahr.saving.restore_checkpoint(tahr.load_model(tmp_path / "c.keras"), tmp_path / "c.keras")
+
+
+@pytest.mark.parametrize("ending", [".keras", ".h5"])
+def test_a_weight_that_was_added_to_the_model_itself(ending, model, tmp_path):
+    model.add_weight(shape=(2,), name="totals", trainable=False).assign([3.0, 4.0])
+    model.save(tmp_path / f"a{ending}")
+    assert_allclose(tahr.load_model(tmp_path / f"a{ending}").non_trainable_weights[0].numpy(), [3, 4])

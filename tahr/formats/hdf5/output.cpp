@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -28,6 +29,21 @@ struct Driver : H5FD_t {
       bytes += written;
       size -= written;
     }
+  }
+
+  /// Past the end of the file, there are zeros.
+  bool read(haddr_t address, char* bytes, size_t size) const {
+    std::memset(bytes, 0, size);
+    while (size > 0 && may_write()) {
+      const ssize_t count = pread(output->descriptor_, bytes, size, static_cast<off_t>(address));
+      if (count == 0) break;
+      output->note(count > 0 || errno == EINTR);
+      if (count < 0) continue;
+      address += count;
+      bytes += count;
+      size -= count;
+    }
+    return may_write();
   }
 
   static H5FD_class_t describe() {
@@ -55,8 +71,10 @@ struct Driver : H5FD_t {
       of(file).end = end;
       return 0;
     };
-    // With no evictions from its cache, the library reads nothing back.
-    driver.read = [](H5FD_t*, H5FD_mem_t, hid_t, haddr_t, size_t, void*) { return -1; };
+    // With no evictions from its cache, the library reads back only links and attributes that are too large for that.
+    driver.read = [](H5FD_t* file, H5FD_mem_t, hid_t, haddr_t address, size_t size, void* bytes) {
+      return of(file).read(address, static_cast<char*>(bytes), size) ? 0 : -1;
+    };
     driver.write = [](H5FD_t* file, H5FD_mem_t, hid_t, haddr_t address, size_t size, const void* bytes) {
       of(file).write(address, static_cast<const char*>(bytes), size);
       return 0;
@@ -71,7 +89,7 @@ struct Driver : H5FD_t {
 };
 
 Output::Output(const std::string& path)
-    : descriptor_(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)), process_(getpid()) {
+    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)), process_(getpid()) {
   note(descriptor_ >= 0);
 }
 

@@ -23,6 +23,10 @@ inline constexpr const char* kOldHardSigmoid = "hard_sigmoid_keras2";
 /// can't use.
 inline constexpr const char* kPinsTraining = "tahr_pins_training";
 inline constexpr const char* kAdditions = "tahr_additions";
+/// In the entry of a Functional or a Sequential: the weights that were added to the model itself.
+inline constexpr const char* kAddedWeights = "tahr_weights";
+/// In the entry of a model that stands for an activation function: that function's config.
+inline constexpr const char* kFunction = "tahr_function";
 inline constexpr const char* kAttachments = "tahr_attachments";
 inline constexpr const char* kOwnCompile = "tahr_compile_config";
 

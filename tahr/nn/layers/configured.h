@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tahr/nn/activations.h"
 #include "tahr/nn/layer_impl.h"
 #include "tahr/nn/layers/registry.h"
 
@@ -14,10 +15,17 @@ Config options_to_keep(const Config& given);
 /// `arguments` with those of the `kept` options that it lacks.
 Arguments with_kept_options(Arguments arguments, const Config& kept);
 
+/// Gives the functions themselves, where a config has only their names.
+class HasActivations {
+ public:
+  virtual ~HasActivations() = default;
+  virtual Named<ActivationFunction> activations() const = 0;
+};
+
 /// The base of a built-in layer: it validates its options, keeps them, and gives them back as its config. `Options`
 /// has a `describe`, and the members `name` and `trainable`, which `describe` leaves out.
 template <class OptionsType, class Base = UnaryLayer>
-class Configured : public Base, public BuiltInLayer {
+class Configured : public Base, public BuiltInLayer, public HasActivations {
  public:
   using Options = OptionsType;
 
@@ -33,6 +41,14 @@ class Configured : public Base, public BuiltInLayer {
   Arguments arguments() const override {
     Options copy = options_;
     return with_kept_options(Fields::write(this->class_name(), copy), this->kept_options);
+  }
+
+  Named<ActivationFunction> activations() const override {
+    Named<ActivationFunction> found;
+    if constexpr (requires { options_.activation; }) found.emplace_back("activation", options_.activation);
+    if constexpr (requires { options_.recurrent_activation; })
+      found.emplace_back("recurrent_activation", options_.recurrent_activation);
+    return found;
   }
 
  protected:

@@ -165,3 +165,10 @@ def test_to_keras_refuses_to_leave_out_a_compile_setting(role, model, data):
     back = model.to_keras({"cubed": power(3)})
     assert int(back.optimizer.iterations) == 1
     assert_allclose(back.evaluate(*data, verbose=0), model.evaluate(*data, verbose=0), rtol=1e-4)
+
+
+@pytest.mark.parametrize("ending", [".keras", ".h5"])
+def test_keras_opens_an_activation_without_a_name(ending, data, tmp_path):
+    model = tahr.Sequential([tahr.Input((4,)), tahr.layers.Dense(3, lambda h: h * tahr.ops.tanh(h))])
+    model.save(tmp_path / f"a{ending}")
+    assert_allclose(keras.saving.load_model(tmp_path / f"a{ending}")(data[0]), model(data[0]), atol=1e-5)
