@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tahr import _core, _data, _matching, _tree, callbacks, optimizers
-from tahr._bound import wrong_type
+from tahr._bound import handle_of, kept_in, wrong_type
 from tahr._steps import Steps
 from tahr._tensor import Variable
 from tahr.callbacks import Callback, History
@@ -75,9 +75,20 @@ class Trainer(Steps):
             "weighted_metrics": self._metrics_per_output("weighted_metrics", weighted_metrics, losses),
             "steps_per_execution": steps_per_execution,
         }
-        _core.optimizer.compile(self, options)
+        self._compile_with(options)
         vars(self).pop("_optimizer", None)
         vars(self).update(loss=loss, jit_compile=jit_compile, _awaits_own_compile=False)
+
+    def _compile_with(self, options: dict[str, Any]) -> None:
+        """This object keeps the losses and metric functions, which may refer to it."""
+        functions: list[Any] = []
+        with kept_in(functions):
+            for key, kind in (("loss", "loss"), ("metrics", "metric"), ("weighted_metrics", "metric")):
+                options[key] = [(name, handle_of(kind, x) if callable(x) else x) for name, x in options[key]]
+        _core.optimizer.compile(self, options)
+        vars(self)["_compiled_functions"] = functions
+        if functions:
+            self._outlive_references()
 
     def _metrics_per_output(self, what: str, value: Any, losses: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
         if value is not None and not isinstance(value, list | tuple | Mapping):

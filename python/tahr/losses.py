@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from tahr import _core, saving
-from tahr._bound import dtype_name, function_config, wrong_type
+from tahr._bound import dtype_name, function_config, lent, wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured, derive, fields
 from tahr._tensor import Tensor
@@ -51,7 +51,7 @@ class Loss(Configured, kind="loss"):
 
     def _get_handle(self) -> Handle:
         handle = self._reducing_handle()
-        return _core.loss.with_call(handle, self) if self._overrides("__call__") else handle
+        return _core.loss.with_call(handle, lent(self)) if self._overrides("__call__") else handle
 
     def _reducing_handle(self) -> Handle:
         """It does what the base's `__call__` does."""
@@ -59,7 +59,7 @@ class Loss(Configured, kind="loss"):
             return self._native
         if "reduction" not in vars(self):
             return super()._get_handle()
-        handle: Handle = _core.loss.custom(self._serialize(), self.name, self.call, self.reduction or "none")
+        handle: Handle = _core.loss.custom(self._serialize(), self.name, lent(self.call), self.reduction or "none")
         return handle
 
     @classmethod
@@ -83,7 +83,7 @@ class Loss(Configured, kind="loss"):
             handle = _core.loss.named(value.__name__)
         else:
             config = function_config(value)
-            handle = _core.loss.custom(config, config["config"], value, "sum_over_batch_size")
+            handle = _core.loss.custom(config, config["config"], lent(value), "sum_over_batch_size")
         return handle
 
     @classmethod

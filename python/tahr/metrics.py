@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from tahr import _core, _tree, losses, ops, saving
-from tahr._bound import dtype_name, function_config, object_for, wrong_type
+from tahr._bound import dtype_name, function_config, lent, object_for, wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured, derive
 from tahr._tensor import Tensor, Variable, apply
@@ -180,7 +180,7 @@ class MeanMetricWrapper(Metric):
 
     def __init__(self, fn: Callable[..., Any], name: str | None = None, dtype: Any = None, **kwargs: Any) -> None:
         name = name or getattr(fn, "name", None) or function_config(fn)["config"]
-        self._start(_core.metric.of_function(name, functools.partial(fn, **kwargs)))
+        self._start(_core.metric.of_function(name, lent(functools.partial(fn, **kwargs))))
         if isinstance(fn, losses.Loss) or losses.is_built_in_function(fn, vars(losses)):
             _core.metric.set_higher_is_better(self._handle, False)
         if not kwargs and not self._base:
