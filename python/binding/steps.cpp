@@ -4,8 +4,8 @@
 #include "tahr/formats/attachments.h"
 #include "tahr/formats/compile_settings.h"
 #include "tahr/nn/model_impl.h"
-#include "tahr/runtime/trace.h"
 #include "tahr/runtime/step.h"
+#include "tahr/runtime/trace.h"
 #include "tahr/train/class_weights.h"
 
 namespace tahr::python {

@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "tahr/core/atomic_file.h"
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"
 #include "tahr/formats/compile_settings.h"
 #include "tahr/formats/compile_state.h"
@@ -11,7 +12,6 @@
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/formats/serialize.h"
 #include "tahr/nn/model_impl.h"
-#include "tahr/core/engine_lock.h"
 
 namespace tahr {
 namespace {

@@ -206,7 +206,8 @@ class FScore : public MetricImpl {
     if (scores.rank() != 2) fail("{} expected predictions of (rows, classes), and got {}.", name, y_pred.shape());
     // With one unit, the highest prediction of its row would always be positive.
     const bool has_threshold = options_.threshold || scores.size(1) == 1;
-    const Tensor flagged = as_float(has_threshold ? scores > options_.threshold.value_or(0.5) : scores >= ops::max(scores, -1, true) && ops::abs(scores) > 1e-9);
+    const Tensor flagged = as_float(has_threshold ? scores > options_.threshold.value_or(0.5)
+                                                  : scores >= ops::max(scores, -1, true) && ops::abs(scores) > 1e-9);
     const Axes axes = options_.average == "micro" ? Axes() : Axes(0);
     accumulate(kTruePositives, ops::sum(flagged * cases.targets * cases.weights, axes));
     accumulate(kFalsePositives, ops::sum(flagged * (1 - cases.targets) * cases.weights, axes));

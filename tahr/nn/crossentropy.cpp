@@ -96,7 +96,8 @@ Tensor categorical(const LogitsClaim& claim, const Tensor& targets, const Tensor
 
 TargetPair binary_pair(const char* user, const Tensor& y_true, const Tensor& y_pred) {
   if (y_pred.rank() > 0 && y_pred.size(-1) == 1 && logits_behind(y_pred, Op::Softmax, y_pred.rank() - 1).defined()) {
-    fail("{} never changes, because its predictions are a softmax of one unit, which is always 1. Use a sigmoid.", user);
+    fail("{} never changes, because its predictions are a softmax of one unit, which is always 1. Use a sigmoid.",
+         user);
   }
   return same_shape(user, y_true, y_pred);
 }

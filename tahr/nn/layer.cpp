@@ -4,9 +4,9 @@
 
 #include <unordered_set>
 
+#include "tahr/core/engine_lock.h"
 #include "tahr/core/text.h"
 #include "tahr/nn/layer_impl.h"
-#include "tahr/core/engine_lock.h"
 
 namespace tahr {
 namespace {

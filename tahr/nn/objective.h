@@ -30,7 +30,8 @@ class Objective {
   };
 
   /// With `in_use`, a label that is there keeps its metric, and the other labels are added.
-  Objective(const CompileOptions& options, const std::vector<std::string>& output_names, Named<Metric>* in_use = nullptr);
+  Objective(const CompileOptions& options, const std::vector<std::string>& output_names,
+            Named<Metric>* in_use = nullptr);
 
   const std::vector<Output>& outputs() const { return outputs_; }
 

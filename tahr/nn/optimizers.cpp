@@ -96,7 +96,9 @@ struct PacedNadamOptions : NadamOptions {
 
 /// Today's Nadam has no such option, so its config has none.
 struct StoredNadamOptions : PacedNadamOptions {
-  void describe(Fields& fields) { schedule_decay ? PacedNadamOptions::describe(fields) : NadamOptions::describe(fields); }
+  void describe(Fields& fields) {
+    schedule_decay ? PacedNadamOptions::describe(fields) : NadamOptions::describe(fields);
+  }
 };
 
 struct NadamRule : Rule<StoredNadamOptions> {
@@ -176,7 +178,8 @@ Registry<Optimizer> built_in_optimizers() {
   add<Adam, AdamOptions>(registry, "Adam");
   add<AdamW, AdamWOptions>(registry, "AdamW");
   add<Adamax, AdamaxOptions>(registry, "Adamax");
-  registry.add<PacedNadamOptions>("Nadam", [](const PacedNadamOptions& options) { return Optimizer(NadamRule(options)); });
+  registry.add<PacedNadamOptions>("Nadam",
+                                  [](const PacedNadamOptions& options) { return Optimizer(NadamRule(options)); });
   add<RMSprop, RMSpropOptions>(registry, "RMSprop");
   add<Adagrad, AdagradOptions>(registry, "Adagrad");
   add<Adadelta, AdadeltaOptions>(registry, "Adadelta");

@@ -63,7 +63,8 @@ TargetPair same_shape(std::string_view user, const Tensor& y_true, const Tensor&
 
 void require_several_classes(std::string_view user, const Tensor& y_pred, int axis, std::string_view instead) {
   if (y_pred.rank() == 0 || y_pred.size(axis) != 1) return;
-  fail("{} never changes for predictions of shape {}, which score one class. With one output unit, use {}.", user, y_pred.shape(), instead);
+  fail("{} never changes for predictions of shape {}, which score one class. With one output unit, use {}.", user,
+       y_pred.shape(), instead);
 }
 
 Tensor label_per_row(std::string_view user, const Tensor& y_true, const Tensor& y_pred, int axis) {
@@ -85,7 +86,8 @@ Tensor class_labels(std::string_view user, const Tensor& y_true, const Tensor& y
   const Tensor labels = label_per_row(user, y_true, y_pred, axis);
   const int64_t classes = y_pred.size(axis);
   require_several_classes(user, y_pred, axis, "binary_crossentropy");
-  const std::string advice = sprint("The model scores {} classes: number them from 0, or give its last layer more units.", classes);
+  const std::string advice =
+      sprint("The model scores {} classes: number them from 0, or give its last layer more units.", classes);
   require_ids(labels, {classes, "label", advice, ignored});
   return ops::cast(labels, DType::Int32);
 }

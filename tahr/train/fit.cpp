@@ -73,7 +73,8 @@ class Training {
       if (record.is_null()) record = record_job(run_.model, start, batches_, options_);
       return record;
     };
-    if (!options.validate) run_.score_names = [this] { return traced_score_names(run_.model, batches_, validation_.get()); };
+    if (!options.validate)
+      run_.score_names = [this] { return traced_score_names(run_.model, batches_, validation_.get()); };
     std::ranges::stable_partition(run_.callbacks, [](const Callback& each) { return !each.impl().runs_last(); });
   }
 

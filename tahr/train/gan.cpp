@@ -173,9 +173,14 @@ class GanModel : public ModelImpl {
 
   void require_plain_compile() {
     const CompileOptions& options = Model(handle()).compile_options();
-    const bool has_optimizer = options.optimizer.defined() && options.optimizer.config() != CompileOptions().optimizer.config();
-    if (has_optimizer || !options.loss.empty() || !options.loss_weights.empty() || !options.metrics.empty() || !options.weighted_metrics.empty()) {
-      fail("The Gan '{}' was compiled with an optimizer, a loss or metrics, which it doesn't use. Give the Gan itself generator_optimizer, discriminator_optimizer and loss.", name());
+    const bool has_optimizer =
+        options.optimizer.defined() && options.optimizer.config() != CompileOptions().optimizer.config();
+    if (has_optimizer || !options.loss.empty() || !options.loss_weights.empty() || !options.metrics.empty() ||
+        !options.weighted_metrics.empty()) {
+      fail(
+          "The Gan '{}' was compiled with an optimizer, a loss or metrics, which it doesn't use. Give the Gan itself "
+          "generator_optimizer, discriminator_optimizer and loss.",
+          name());
     }
   }
 

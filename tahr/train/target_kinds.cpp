@@ -15,10 +15,10 @@ TargetKind kind_for(const std::string& output, const Loss& loss) {
   const std::string words = lowercase((config.is_dict() ? config["class_name"] : config).str() + loss.name());
   const auto has = [&](const char* word) { return words.find(word) != std::string::npos; };
   if (has("crossentropy") || has("hinge") || has("bce")) {
-    kind.labels = has("sparse") || has("generalized")             ? TargetKind::Labels::Sparse
-                  : has("categorical")                            ? TargetKind::Labels::Categorical
+    kind.labels = has("sparse") || has("generalized")           ? TargetKind::Labels::Sparse
+                  : has("categorical")                          ? TargetKind::Labels::Categorical
                   : has("binary") || has("bce") || has("hinge") ? TargetKind::Labels::Binary
-                                                                  : TargetKind::Labels::Categorical;
+                                                                : TargetKind::Labels::Categorical;
   }
   if (config.is_dict() && config["config"].is_dict() && config["config"]["axis"].is_number()) {
     kind.axis = static_cast<int>(config["config"]["axis"].as_int());
@@ -38,10 +38,12 @@ Array TargetKind::classes_of(const Array& y) const {
   const std::vector<float> values = y.to_vector();
   for (int64_t i = 0; i < classes.size(); ++i) {
     const float* row = &values[i * width];
-    if (width > 1 && labels == Labels::Binary && std::count_if(row, row + width, [](float v) { return v > 0.5; }) != 1) {
-      fail("class_weight needs one class for each row, and the targets of '{}' have rows with none or several. Use "
-           "sample_weight.",
-           output);
+    if (width > 1 && labels == Labels::Binary &&
+        std::count_if(row, row + width, [](float v) { return v > 0.5; }) != 1) {
+      fail(
+          "class_weight needs one class for each row, and the targets of '{}' have rows with none or several. Use "
+          "sample_weight.",
+          output);
     }
     classes.data<int64_t>()[i] = width > 1 ? std::max_element(row, row + width) - row : std::llround(*row);
   }

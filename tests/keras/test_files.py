@@ -150,7 +150,10 @@ def test_an_optimizer_inside_loss_scaling_trains_on_from_its_state(tahr):
 def test_a_wrapper_keeps_its_name_and_the_options_of_its_function(tahr):
     model = keras.Sequential([keras.Input((3,)), layers.Dense(2, "sigmoid")])
     wrap = keras.metrics.MeanMetricWrapper
-    metrics = [wrap(keras.metrics.binary_accuracy, "strict", threshold=0.9), wrap(keras.losses.mean_absolute_error, "gap")]
+    metrics = [
+        wrap(keras.metrics.binary_accuracy, "strict", threshold=0.9),
+        wrap(keras.losses.mean_absolute_error, "gap"),
+    ]
     model.compile("sgd", "mse", metrics=metrics)
     data = Data([X], [(Y > 0).astype("float32")])
     scores = tahr.evaluate(tahr.save(model), data)
