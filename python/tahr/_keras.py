@@ -44,8 +44,8 @@ def _counterparts(source: Any, copy: Any, is_chosen: Callable[[Any], bool]) -> l
         np.array_equal(np.asarray(own.numpy(), "float32"), other.numpy(), equal_nan=True) for own, other in pairs
     ):
         raise InputError(
-            f"exclude_from_weight_decay can't come along, because tahr and Keras list the weights of '{source.name}' in "
-            "different orders. Compile the model after converting it, and exclude the weights then."
+            f"exclude_from_weight_decay can't come along, because tahr and Keras list the weights of '{source.name}' "
+            "in different orders. Compile the model after converting it, and exclude the weights then."
         )
     return [other for own, other in pairs if is_chosen(own)]
 

@@ -1,4 +1,4 @@
-"""Finds what a live Keras model does beyond what its file and a trace of its `call` can tell, and refuses it by name."""
+"""Finds what a live Keras model does beyond what its file and a trace of its `call` tell, and refuses it by name."""
 
 import inspect
 from collections.abc import Collection, Iterator
@@ -86,7 +86,7 @@ def compiled_objects(model: Any) -> list[Any]:
 
 
 def audit(model: Any, keras: Any, replaced: Collection[str]) -> None:
-    """Raises for the first thing that tahr would compute otherwise. The names in `replaced` have the user's own version."""
+    """Raises for the first thing that tahr would compute otherwise. The names in `replaced` are passed over."""
     code: dict[str, Any] = {}
     pending = [model]
     while pending:

@@ -53,7 +53,7 @@ class Watched:
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         if not is_own_module(cls.__module__) and cls.__getattribute__ is object.__getattribute__:
-            cls.__getattribute__ = read_watched  # type: ignore[method-assign, assignment]
+            cls.__getattribute__ = read_watched  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not is_same(vars(self).get(name, ...), value):

@@ -243,6 +243,7 @@ class LambdaCallback(Callback):
 class _Monitoring(Callback):
     """What the callbacks that follow a score share."""
 
+    mode: str
     _refused = _instead("Set mode and min_delta.", "_is_improvement _set_monitor_op")
 
     def _is_higher_better(self) -> bool | None:
@@ -260,8 +261,8 @@ class _Monitoring(Callback):
 
     @monitor_op.setter
     def monitor_op(self, function: Any) -> None:
-        modes = {np.less: "min", operator.lt: "min", ops.less: "min", None: self.mode}
-        modes |= {np.greater: "max", operator.gt: "max", ops.greater: "max"}
+        modes = {np.less: "min", operator.lt: "min", vars(ops)["less"]: "min", None: self.mode}
+        modes |= {np.greater: "max", operator.gt: "max", vars(ops)["greater"]: "max"}
         if function not in modes:
             raise ValueError(f"Expected np.less or np.greater as monitor_op, and got {function!r}.")
         self.mode = modes[function]

@@ -76,7 +76,11 @@ Config record_metrics(const CompileOptions& compiled) {
 
 Config record_source(const BatchSource& source) {
   Config traits = source.traits();
-  if (source.whole()) traits.set("sample_weight", source.whole()->sample_weight.empty() ? kNone : "given");
+  if (const auto whole = source.whole()) {
+    traits.set("sample_weight", whole->sample_weight.empty() ? kNone : "given");
+    if (!whole->keys.y.empty()) traits.set("targets", join(whole->keys.y));
+    if (!whole->keys.sample_weight.empty()) traits.set("weighted outputs", join(whole->keys.sample_weight));
+  }
   if (source.batch_count()) traits.set("batches", *source.batch_count());
   return traits;
 }
@@ -96,11 +100,15 @@ Config record_validation(const FitOptions& options) {
   return traits;
 }
 
-Config record_class_weight(const std::map<int64_t, double>& class_weight) {
+Config record_class_weight(const FitOptions& options) {
   std::vector<std::string> parts;
-  for (const auto& [label, weight] : class_weight) {
-    if (weight != 1) parts.push_back(sprint("{}: {}", label, static_cast<float>(weight)));
-  }
+  const auto add = [&](const ClassWeight& weights, const std::string& suffix) {
+    for (const auto& [label, weight] : weights) {
+      if (weight != 1) parts.push_back(sprint("{}{}: {}", label, suffix, static_cast<float>(weight)));
+    }
+  };
+  add(options.class_weight, "");
+  for (const auto& [output, weights] : options.class_weight_by_output) add(weights, " of " + output);
   return parts.empty() ? kNone : "{" + join(parts) + "}";
 }
 
@@ -162,7 +170,7 @@ Config record_start(const Model& model) {
   if (!model.built()) return record;
   const Variables weights = Layout().in_order(model, model.weights());
   std::unordered_set<const void*> trained;
-  for (const Variable& weight : model.trainable_variables()) trained.insert(weight.identity());
+  for (const Variable& weight : model.trained_variables()) trained.insert(weight.identity());
   std::string marks;
   for (const Variable& weight : weights) marks += trained.contains(weight.identity()) ? 't' : '-';
   return record.set("trained_weights", marks);
@@ -177,12 +185,6 @@ Config record_model(const Model& model) {
       .set("metrics", record_metrics(compiled));
 }
 
-Config record_data(const Data& x, const Data& y, const FitOptions& options) {
-  Config record =
-      record_data(ArrayBatches({x, y, options.sample_weight}, options.batch_size, options.shuffle), options);
-  return record.set("validation_split", options.validation_split);
-}
-
 Config record_data(const BatchSource& batches, const FitOptions& options) {
   Config data = record_source(batches);
   Config record = Config::dict({{"batch_size", data["batch_size"]}, {"shuffle", data["shuffle"]}});
@@ -190,7 +192,7 @@ Config record_data(const BatchSource& batches, const FitOptions& options) {
   data.erase("shuffle");
   return record.set("data", data)
       .set("steps_per_epoch", count_or_none(options.steps_per_epoch))
-      .set("class_weight", record_class_weight(options.class_weight))
+      .set("class_weight", record_class_weight(options))
       .set("validation_data", record_validation(options))
       .set("validation_steps", count_or_none(options.validation_steps))
       .set("validation_freq", options.validation_freq);

@@ -17,7 +17,6 @@ Config record_model(const Model& model);
 Config record_start(const Model& model);
 
 /// The training and validation data, and the options that say how they are used. It reads all of the arrays once.
-Config record_data(const Data& x, const Data& y, const FitOptions& options);
 Config record_data(const BatchSource& batches, const FitOptions& options);
 
 /// All of it, with a `start` that was recorded before any step.

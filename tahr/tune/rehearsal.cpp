@@ -145,10 +145,10 @@ class SharedWeights {
     if (!first_) {
       first_ = model.weights();
       for (const Variable& weight : *first_) is_trained_[weight.identity()] = false;
-      for (const Variable& weight : model.trainable_variables()) is_trained_[weight.identity()] = true;
+      for (const Variable& weight : model.trained_variables()) is_trained_[weight.identity()] = true;
       return;
     }
-    for (const Variable& weight : model.trainable_variables()) {
+    for (const Variable& weight : model.trained_variables()) {
       if (is_trained_.contains(weight.identity())) shared_ = weight.path();
     }
     for (const Variable& weight : model.weights()) {

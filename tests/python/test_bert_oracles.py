@@ -1,4 +1,4 @@
-"""BERT and WordPiece beside transformers and tokenizers, on downloaded models. `make test-full` runs it in .conda-bert."""
+"""BERT and WordPiece beside transformers and tokenizers, on downloaded models. It runs in `make test-full`."""
 
 import numpy as np
 import pytest

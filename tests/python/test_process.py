@@ -29,8 +29,15 @@ def build(hp=None, width=2):
 def press():
     os.kill(os.getpid(), signal.SIGINT)
 
+is_stuck = threading.Event()
+
+class StopOnceStuck(tahr.callbacks.Callback):
+    def on_train_batch_end(self, batch, logs=None):
+        self.model.stop_training = batch == 2 and is_stuck.wait()
+
 def stuck(batches=3):
     yield from [(x, x)] * batches
+    is_stuck.set()
     threading.Timer(0.3, press).start()
     yield queue.Queue().get()
 
@@ -121,8 +128,7 @@ def test_a_callback_may_wait_for_a_thread_that_evaluates(data):
         "model.predict(stuck(0), verbose=0)",
         "model.evaluate(Dataset.from_generator(stuck).prefetch(2), verbose=0)",
         "list(Dataset.from_generator(stuck).prefetch(2))",
-        "model.fit(stuck(), steps_per_epoch=9, callbacks=[tahr.callbacks.LambdaCallback("
-        "on_train_batch_end=lambda batch, logs: setattr(model, 'stop_training', batch == 2))], verbose=0); time.sleep(9)",
+        "model.fit(stuck(), steps_per_epoch=9, callbacks=[StopOnceStuck()], verbose=0); time.sleep(9)",
         "tahr.estimator.Estimator(model_fn, verbose=0).train(lambda: stuck(), max_steps=9)",
         "tahr.estimator.Estimator(model_fn, verbose=0).train(endless, max_steps=10**9)",
         "tahr.tuner.RandomSearch(build, 'loss', 2).search(endless(), steps_per_epoch=10**9, verbose=0)",
@@ -173,7 +179,8 @@ def test_a_generator_that_was_left_behind_may_wake_at_any_time(tmp_path):
 def test_the_interpreter_exits_while_daemon_threads_work(tmp_path):
     program = """
         wide, rows = build(width=512), np.ones((512, 2))
-        works = [lambda: wide.predict_on_batch(rows), lambda: model.fit(itertools.repeat((x, x)), steps_per_epoch=9, verbose=0)]
+        batches = itertools.repeat((x, x))
+        works = [lambda: wide.predict_on_batch(rows), lambda: model.fit(batches, steps_per_epoch=9, verbose=0)]
         for work in works * 2:
             threading.Thread(target=lambda work=work: [work() is None for _ in itertools.count()], daemon=True).start()
         time.sleep(0.5)

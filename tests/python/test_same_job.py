@@ -1,6 +1,7 @@
 """A backup resumes only its own job, and then gives all that an unbroken run gives."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -221,3 +222,23 @@ def test_a_run_that_stopped_early_goes_on_only_with_more_patience(tmp_path):
         return len(fit(make(), callbacks.EarlyStopping(patience=patience, min_delta=9), backup, epochs=9).epoch)
 
     assert [epochs(1), epochs(1), epochs(3)] == [2, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "difference"),
+    [
+        ({"class_weight": {"a": {1: 2.0}}}, {"class_weight": {"b": {1: 2.0}}}, "class_weight is {1 of a: 2}"),
+        ({"sample_weight": {"a": Y[:, 0]}}, {"sample_weight": {"b": Y[:, 0]}}, "training data"),
+    ],
+)
+def test_weights_for_another_output_are_another_job(first, second, difference, tmp_path):
+    def two_heads():
+        x = tahr.Input((3,))
+        model = tahr.Model(x, {name: layers.Dense(1, "sigmoid", name=name)(x) for name in "ab"})
+        model.compile("sgd", "binary_crossentropy")
+        return model
+
+    data = {"y": {"a": Y, "b": Y}, "validation_data": None}
+    crash(two_heads(), callbacks.BackupAndRestore(tmp_path), **data, **first)
+    with pytest.raises(ValueError, match=re.escape(difference)):
+        fit(two_heads(), callbacks.BackupAndRestore(tmp_path), **data, **second)
