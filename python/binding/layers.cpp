@@ -75,6 +75,7 @@ class PythonModel : public PythonLayer<ModelImpl> {
   }
   void reset_metric_states() const override { call_method(self, "reset_metrics"); }
   Config own_compile_settings() const override { return call_method<Config>(self, "_on_compile_settings"); }
+  std::string own_class() const override { return call_method<std::string>(self, "_on_own_class"); }
   std::vector<Optimizer> optimizers() const override {
     std::vector<Optimizer> all = ModelImpl::optimizers();
     for (const Optimizer& own : call_method<std::vector<Optimizer>>(self, "_on_optimizers")) {
@@ -184,6 +185,8 @@ void bind_layer(Functions layer) {
   layer.def("reopened", [](Text message) { return reopened(message); });
   layer.def("layer_options", layer_options);
   layer.def("flatten", &Layer::flatten);
+  // A Python layer notices what was put into its lists when it is asked for its sublayers.
+  layer.def("follow_parts", [](const Layer& self) { static_cast<void>(self.flatten()); });
   layer.def("built", &Layer::built);
   layer.def("built_shapes", [](const Layer& self) { return self.impl().built_shapes(); });
   layer.def("name", &Layer::name);

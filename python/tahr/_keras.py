@@ -98,10 +98,13 @@ def _require_all_settings(model: Model, path: pathlib.Path) -> None:
     own, offered = stored.get(_OWN_SETTINGS), stored["compile_config"]
     if not own or (offered and all(own.get(key) == offered.get(key) for key in ("metrics", "weighted_metrics"))):
         return
-    raise InputError(
-        f"Keras can't compile '{model.name}' as it is: it lacks "
-        f"{'one of its metrics' if offered else 'its loss, its optimizer, or add_loss on a model'}. Pass Keras's "
-        "version of a function or class of yours in custom_objects, or call to_keras(compile=False)."
+    raise _not_compilable(model, "one of its metrics" if offered else "its loss, its optimizer, or add_loss on a model")
+
+
+def _not_compilable(model: Model, lacking: str) -> InputError:
+    return InputError(
+        f"Keras can't compile '{model.name}' as it is: it lacks {lacking}. Pass Keras's version of a function or class "
+        "of yours in custom_objects, or call to_keras(compile=False)."
     )
 
 
@@ -129,7 +132,11 @@ def to_keras(model: Model, custom_objects: Mapping[str, Any] | None, compile: bo
         with saving.registered({name: lambda *_: None for name in known}, None):
             saving.save_model(model, path := pathlib.Path(folder, "model.keras"), include_optimizer=compile)
         _require_all_settings(model, path)
-        made = keras.models.load_model(str(path), custom_objects=known)
+        try:
+            made = keras.models.load_model(str(path), custom_objects=known)
+        except TypeError as error:
+            keras.models.load_model(str(path), custom_objects=known, compile=False)
+            raise _not_compilable(model, "a function or a class that it was compiled with") from error
     if made.compiled and (spared := _counterparts(model, made, lambda weight: not _core.saving.decays(model, weight))):
         _spare_from_decay(_update_rule(made), spared)
     return made

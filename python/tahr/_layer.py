@@ -23,7 +23,9 @@ _HOOKS = (
     "trainable_variables", "save_own_variables", "load_own_variables", "save_assets", "load_assets",
     "get_build_config", "build_from_config",
 )  # fmt: skip
-_STEP_HOOKS = ("train_step", "test_step", "predict_step", "compute_loss", "compute_metrics", "reset_metrics")
+STEP_METHODS = (
+    "train_step", "test_step", "predict_step", "compute_loss", "compute_metrics", "get_metrics_result", "reset_metrics",
+)  # fmt: skip
 
 
 def _building(build: Callable[..., None]) -> Callable[..., None]:
@@ -505,7 +507,7 @@ class Layer(Watched, Configured, kind="layer"):
         self._holdings().drop(self, name)
 
     def _require_changeable(self, name: str, value: Any) -> None:
-        if name in (*_HOOKS, *_STEP_HOOKS, *_bodies.INNER_HOOKS[3:]):
+        if name in (*_HOOKS, *STEP_METHODS, *_bodies.INNER_HOOKS[3:]):
             raise AttributeError(f"The '{name}' of '{self.name}' can't be replaced. Define it in a subclass.")
         if _core.layer.is_model(self) and _core.layer.class_name(self) != "Gan":
             return
@@ -541,6 +543,10 @@ class Layer(Watched, Configured, kind="layer"):
     def _attributes(self, kind: type[Any]) -> dict[str, Any]:
         """The attributes of a class, also from inside lists and dictionaries, under Keras's names for them."""
         return {part.path: part.value for part in self._parts_of_kind(kind)}
+
+    def _is_stored_as_own(self) -> bool:
+        """Whether opening its file takes its class."""
+        return bool(self._calls)
 
     def _on_build(self, shapes: list[Any]) -> None:
         assert self._calls

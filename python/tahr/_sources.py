@@ -56,7 +56,9 @@ class ImageBatches(FiniteBatches):
             raise TypeError(f"Unknown option '{unknown}'. Those for images are {list(ImageOptions.__annotations__)}.")
         if options.get("batch_size", 1) is None:
             raise ValueError("Images always come in batches. Give batch_size=1 in place of None.")
-        super().__init__(_core.sources.images(images, {**options, "seed": seed}))
+        size = options.get("image_size")
+        square = {"image_size": (size, size)} if isinstance(size, int) else {}
+        super().__init__(_core.sources.images(images, {**options, **square, "seed": seed}))
         self.file_paths, self.labels, self.class_names = images
 
 

@@ -9,13 +9,10 @@ from typing import Any
 from tahr import _core, _data, _frames, _matching, _tree
 from tahr._bound import wrong_type
 from tahr._data import Batch, Keys
-from tahr._layer import Layer
+from tahr._layer import STEP_METHODS, Layer
 from tahr._tensor import Tensor, Variable, is_tensor_like
 from tahr.metrics import Metric
 
-_STEP_METHODS = (
-    "train_step", "test_step", "predict_step", "compute_loss", "compute_metrics", "get_metrics_result", "reset_metrics",
-)  # fmt: skip
 # Keras's loops call these, and tahr's have no place for them.
 _UNCALLED_METHODS = (
     "make_train_function", "make_test_function", "make_predict_function", "compute_loss_and_updates",
@@ -91,17 +88,13 @@ class Steps(Layer):
     def _replaces(self, method: str) -> bool:
         return method in vars(self) or self._overrides(method)
 
-    def _refuse_uncalled_methods(self) -> None:
+    def _before_steps(self) -> None:
         for method in filter(self._replaces, _UNCALLED_METHODS):
             raise TypeError(
                 f"The model '{self.name}' has its own {method}, which tahr would never call. Override train_step, "
                 "test_step, predict_step or compute_loss instead."
             )
-        for method in filter(self._replaces, () if self._calls else _STEP_METHODS):
-            raise TypeError(
-                f"The model '{self.name}' has its own {method}, which a built-in {self._built_in or 'Model'} would "
-                "never call. Define it in a subclass of Model."
-            )
+        _core.layer.follow_parts(self)
 
     @property
     def compiled(self) -> bool:
@@ -170,7 +163,7 @@ class Steps(Layer):
         """One update, from `x`, `(x, y)` or `(x, y, sample_weight)`. A subclass's is traced into one program."""
         x, y, sample_weight = _data.unpack_x_y_sample_weight(data)
         loss, logs = self._scored(x, y, sample_weight, True)
-        if sample_weight is not None and not any(map(self._replaces, _STEP_METHODS)):
+        if sample_weight is not None and not any(map(self._replaces, STEP_METHODS)):
             _core.steps.require_use_for_weights(self)
         _core.steps.minimize(self, loss)
         return logs

@@ -166,7 +166,7 @@ class Traced(Layer):
         # A model gives its shapes when it calls this layer, which finds the sublayers. Nothing calls the outermost one.
         shapes = list((getattr(original, "_build_shapes_dict", None) or {}).values())
         if isinstance(self, Model) and len(shapes) == 1 and not original._inbound_nodes:
-            self.compute_output_shape([(None, *shape[1:]) for shape in shapes_of(shapes[0])])
+            self.compute_output_shape(_tree.one_or_list([(None, *shape[1:]) for shape in shapes_of(shapes[0])]))
 
     def _stored(self, owner: Any, option: str) -> Any:
         value = getattr(owner, option, None)

@@ -186,7 +186,7 @@ class Trainer(Steps):
                 f"{type(self).__name__} has its own compile, which loading can't run. Call compile again, or define "
                 "get_compile_config and compile_from_config."
             )
-        self._refuse_uncalled_methods()
+        self._before_steps()
         self._track_metrics()
 
     def _run_options(
@@ -298,7 +298,7 @@ class Trainer(Steps):
     ) -> Any:
         """Gives the outputs as NumPy arrays."""
         options = {"batch_size": batch_size, "verbose": verbose, "steps": steps, "callbacks": callbacks}
-        self._refuse_uncalled_methods()
+        self._before_steps()
         nestings = [""]
 
         def to_batch(*parts: Any) -> _data.Batch:
@@ -327,7 +327,7 @@ class Trainer(Steps):
         return self._scores(_core.train.test_on_batch(self, self._batch(x, y, sample_weight)), return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
-        self._refuse_uncalled_methods()
+        self._before_steps()
         batch = self._batch(x)
         return self._shape_predictions(_core.train.predict_on_batch(self, batch), batch.keys.nesting)
 

@@ -44,8 +44,15 @@ class Callback(Configured, kind="callback"):
     _also_relayed: ClassVar[frozenset[str]] = frozenset()
     _needs_fit: ClassVar[bool] = False
     _lets_go_on_abort: ClassVar[bool] = False
+    # Keras's methods and attributes that would have no effect here, with what to do instead.
+    _refused: ClassVar[dict[str, str]] = {}
     # While hooks are called by hand.
     _epoch = 0
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        for name in filter(cls._overrides, cls._refused):
+            raise TypeError(f"{cls.__name__} defines {name}, which tahr would never use. {cls._refused[name]}")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if not self._built_in:
@@ -64,6 +71,8 @@ class Callback(Configured, kind="callback"):
         return _core.callback.attributes(self._native)[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._refused:
+            raise AttributeError(f"tahr would never use the {name} of a {type(self).__name__}. {self._refused[name]}")
         if name in self._native_names:
             _core.callback.set_attributes(self._native, {name: value})
         else:
@@ -252,6 +261,16 @@ class _Monitoring(Callback):
         model = self.model if isinstance(self.model, Bound) else None
         found: bool | None = _core.callback.is_higher_better(model, self.monitor)
         return found
+
+    @property
+    def best(self) -> float | None:
+        """The best score so far."""
+        found: float | None = self.__getattr__("best")
+        return found
+
+    @best.setter
+    def best(self, score: float | None) -> None:
+        """Before `__init__`, which starts without one. Afterwards, `__setattr__` sets it."""
 
     @property
     def monitor_op(self) -> Any:

@@ -1,5 +1,6 @@
 """Models: layers that can be trained and saved."""
 
+import inspect
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +10,7 @@ from tahr import _core, _matching, _tree, saving
 from tahr._bound import to_json, wrong_type
 from tahr._calls import Calls
 from tahr._core import Handle
-from tahr._layer import Layer
+from tahr._layer import STEP_METHODS, Layer
 from tahr._parts import numbered
 from tahr._tensor import Tensor, is_tensor_like
 from tahr._trainer import Trainer
@@ -51,6 +52,8 @@ class Model(Trainer):
         self._body, self._calls = body, Calls(type(self))
         if body:
             options["name"] = _core.layer.name(body)
+            # The body is the config, and the collector can't see through the tensors among the arguments.
+            vars(self).pop("_given", None)
         self._bind(_core.model.subclass(self, class_name, options, body))
         self._follow_body()
 
@@ -169,6 +172,13 @@ class Model(Trainer):
     def _on_config(self) -> dict[str, Any]:
         return {} if self._body else super()._on_config()
 
+    def _is_stored_as_own(self) -> bool:
+        is_plain = self._body and not self._overrides("call", "__call__", "compile", *STEP_METHODS)
+        return super()._is_stored_as_own() and not is_plain
+
+    def _on_own_class(self) -> str:
+        return type(self).__name__ if self._is_stored_as_own() else ""
+
     def _serialize(self) -> dict[str, Any]:
         return dict(_core.saving.to_config(self))
 
@@ -179,12 +189,27 @@ class Model(Trainer):
                 return super().from_config(config)
         class_name = "Functional" if "input_layers" in config else "Sequential"
         made = saving.model_from_config({"class_name": class_name, "config": config}, custom_objects)
-        if cls._is_built_in():
-            return made  # type: ignore[return-value]
-        return cls(made.layers, name=made.name) if issubclass(cls, Sequential) else cls(made.input, made.output)
+        return made if cls._is_built_in() else cls._around(made)  # type: ignore[return-value]
+
+    @classmethod
+    def _around(cls, made: "Model") -> Self:
+        """One of this subclass, with the layers of a plain model."""
+        if {"args", "inputs", "layers"}.isdisjoint(inspect.signature(cls.__init__).parameters):
+            raise TypeError(
+                f"tahr knows the layers of a {cls.__name__}, and not the arguments of its __init__. Make one "
+                f"yourself. To open a file with it, give load_model replacements={{'{cls.__name__}': model}}."
+            )
+        named = {"name": made.name} if cls._takes("name") else {}
+        if issubclass(cls, Sequential):
+            first = made.inputs if _core.model.has_graph(made) else []
+            return cls([*first, *made.layers], **named)
+        keys = _core.model.input_keys(made)
+        return cls(dict(zip(keys, made.inputs, strict=True)) if keys else made.input, made.output, **named)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return saving.from_bytes, (saving.to_bytes(self),)
+        own = {type(layer).__name__: type(layer) for layer in _core.layer.flatten(self) if layer._is_stored_as_own()}
+        unknown = {name: cls for name, cls in own.items() if name not in saving.get_custom_objects()}
+        return saving.from_bytes, (saving.to_bytes(self), unknown)
 
 
 class Sequential(Model, built_in="Sequential"):
@@ -237,7 +262,10 @@ def clone_model(model: Model) -> Model:
     """The same architecture with fresh weights, not compiled."""
     own = [layer for layer in _core.layer.flatten(model) if layer._calls and not (layer._body and layer is model)]
     makers = {layer.name: lambda _, layer=layer: type(layer).from_config(layer.get_config()) for layer in own}
-    return saving.model_from_config(json.loads(to_json(model)), replacements=makers)
+    if not (model._body and model._is_stored_as_own()):
+        return saving.model_from_config(json.loads(to_json(model)), replacements=makers)
+    plain = saving.model_from_config(json.loads(to_json(model)), replacements={**makers, model.name: None})
+    return type(model)._around(plain)
 
 
 def model_from_json(json_string: str, custom_objects: Mapping[str, Any] | None = None) -> Model:

@@ -195,7 +195,7 @@ def to_bytes(model: "Model") -> bytes:
         return path.read_bytes()
 
 
-def from_bytes(content: bytes) -> "Model":
+def from_bytes(content: bytes, custom_objects: Objects = None) -> "Model":
     with tempfile.TemporaryDirectory() as folder:
         (path := pathlib.Path(folder, "model.keras")).write_bytes(content)
-        return load_model(path)
+        return load_model(path, custom_objects)

@@ -14,8 +14,8 @@ namespace {
 
 using legacy::OptimizerLayout;
 
-/// Where Keras 3 has the state if a LossScaleOptimizer is around the optimizer. That one's is then in
-/// `kOptimizerGroup`.
+/// Where Keras 3 has the state if a LossScaleOptimizer is around the optimizer. `kOptimizerGroup` then has that one's
+/// numbers, and after them the same state again.
 constexpr const char* kInnerOptimizerGroup = "optimizer/inner_optimizer/vars";
 
 /// Where Keras's .h5 files list both. Given these, Keras 3 loses them and then can't train, so tahr doesn't write them.
@@ -79,6 +79,7 @@ StoredState stored_state(const KerasFile& file) {
   }
   const bool is_wrapped = !in(kInnerOptimizerGroup).empty() || file.weights.contains(kInnerOptimizerGroup);
   state.loss_scale = in(is_wrapped ? kOptimizerGroup : kOwnLossScaleGroup);
+  if (std::ssize(state.loss_scale) > kLossScaleNumbers) state.loss_scale.resize(kLossScaleNumbers);
   state.group = !in(kOwnOptimizerGroup).empty() ? kOwnOptimizerGroup
                 : is_wrapped                    ? kInnerOptimizerGroup
                                                 : kOptimizerGroup;
@@ -214,6 +215,27 @@ void add_stored_arrays(Hdf5Contents& contents, const std::string& group, const s
   for (size_t i = 0; i < arrays.size(); ++i) contents[child_path(group, std::to_string(i))].array = arrays[i];
 }
 
+void add_state_to(Hdf5Contents& contents, const std::string& group, const Model& model) {
+  const Optimizer optimizer =
+      model.compiled() && model.optimizer().defined() ? unpaused(model.optimizer()) : Optimizer();
+  if (!optimizer.defined() || is_withheld(optimizer)) {
+    if (model.impl().kept_parts) add_stored_arrays(contents, group, model.impl().kept_parts->optimizer_state);
+    return;
+  }
+  const auto add = [&](const std::string& to, const Variables& trained) {
+    add_numbered_arrays(contents, to, state_for(optimizer, trained));
+    contents[to].texts["name"] = optimizer.config()["name"].as_string();
+    if (!trained.empty()) note_trained(contents, to, trained);
+  };
+  const Layout layout;
+  const Variables trained = layout.in_order(model, optimizer.trained_variables());
+  const Variables trainable = layout.in_order(model, model.trainable_variables());
+  if (trained.empty() || trained == trainable) return add(group, trained);
+  add(kOwnOptimizerGroup, trained);
+  // Keras gives the state to the weights that are trainable.
+  if (group != kOwnOptimizerGroup) add(group, has_state_for_all(optimizer, trainable) ? trainable : Variables());
+}
+
 }  // namespace
 
 std::vector<StoredArray> stored_optimizer_state(const KerasFile& file) { return stored_state(file).arrays; }
@@ -266,32 +288,22 @@ void update_optimizer(const Model& model, const KerasFile& file, const StoredNam
 }
 
 void add_optimizer_state(Hdf5Contents& contents, const Model& model, bool lists_layers) {
-  const Optimizer optimizer =
-      model.compiled() && model.optimizer().defined() ? unpaused(model.optimizer()) : Optimizer();
   std::vector<StoredArray> loss_scale;
   if (model.compiled() && model.compile_options().kept.contains(kLossScaleState)) {
     for (const Config& number : model.compile_options().kept[kLossScaleState].as_list()) {
       loss_scale.push_back(StoredArray::of(array_from_config(number)));
     }
   }
-  add_stored_arrays(contents, lists_layers ? kOwnLossScaleGroup : kOptimizerGroup, loss_scale);
-  const char* group = lists_layers ? kOwnOptimizerGroup : loss_scale.empty() ? kOptimizerGroup : kInnerOptimizerGroup;
-  if (!optimizer.defined() || is_withheld(optimizer)) {
-    if (model.impl().kept_parts) add_stored_arrays(contents, group, model.impl().kept_parts->optimizer_state);
-    return;
+  if (lists_layers) {
+    add_stored_arrays(contents, kOwnLossScaleGroup, loss_scale);
+    add_state_to(contents, kOwnOptimizerGroup, model);
+  } else if (loss_scale.empty()) {
+    add_state_to(contents, kOptimizerGroup, model);
+  } else {
+    add_state_to(contents, kInnerOptimizerGroup, model);
+    std::ranges::copy(numbered_arrays(contents, kInnerOptimizerGroup), std::back_inserter(loss_scale));
+    add_stored_arrays(contents, kOptimizerGroup, loss_scale);
   }
-  const auto add = [&](const char* to, const Variables& trained) {
-    add_numbered_arrays(contents, to, state_for(optimizer, trained));
-    contents[to].texts["name"] = optimizer.config()["name"].as_string();
-    if (!trained.empty()) note_trained(contents, to, trained);
-  };
-  const Layout layout;
-  const Variables trained = layout.in_order(model, optimizer.trained_variables());
-  const Variables trainable = layout.in_order(model, model.trainable_variables());
-  if (trained.empty() || trained == trainable) return add(group, trained);
-  add(kOwnOptimizerGroup, trained);
-  // Keras gives the state to the weights that are trainable.
-  if (!lists_layers) add(group, has_state_for_all(optimizer, trainable) ? trainable : Variables());
 }
 
 bool is_optimizer_state(const std::string& path) {

@@ -32,7 +32,12 @@ std::string name_of(const Config& entry) {
 }
 
 bool is_model_entry(const Config& entry) {
-  return entry["class_name"] == "Sequential" || entry["config"].contains("input_layers");
+  if (entry["class_name"] == "Sequential" || entry["config"].contains("input_layers")) return true;
+  // A subclass of Sequential.
+  if (!entry["config"].contains("layers")) return false;
+  const Config& layers = entry["config"]["layers"];
+  return layers.is_list() && !layers.as_list().empty() && layers.at(0).contains("class_name") &&
+         layers.at(0)["class_name"] == "InputLayer";
 }
 
 /// Whether an option holds a layer that another is made from, as Bidirectional's `layer` does.

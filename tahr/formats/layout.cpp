@@ -19,6 +19,11 @@ std::string class_to_store(const Layer& layer) {
   return graph && !graph->extras.empty() ? "Functional" : layer.class_name();
 }
 
+std::string class_name_to_store(const Layer& layer) {
+  const std::string own = is_described(layer) ? Model(layer).impl().own_class() : "";
+  return own.empty() ? class_to_store(layer) : own;
+}
+
 Layers layers_to_store(const Model& model) {
   const ModelGraph* graph = model.impl().graph();
   if (class_to_store(model) == "Sequential") {
@@ -45,7 +50,7 @@ Layers Layout::layers(const Layer& parent) const {
 
 std::string Layout::class_of(const Layer& layer) const {
   const auto noted = classes_.find(&layer.impl());
-  return noted == classes_.end() ? class_to_store(layer) : noted->second;
+  return noted == classes_.end() ? class_name_to_store(layer) : noted->second;
 }
 
 Layers Layout::flatten(const Layer& root) const {

@@ -14,8 +14,11 @@ bool is_described(const Layer& layer);
 /// Keras's order, and then those that only serve an added loss.
 Layers layers_to_store(const Model& model);
 
-/// The class that a layer is stored as.
+/// The class whose form a layer is stored in.
 std::string class_to_store(const Layer& layer);
+
+/// The name that a file gives that class, or the user's subclass of it.
+std::string class_name_to_store(const Layer& layer);
 
 /// The order and the classes that a file gives a model's layers, which decide where their weights are. Unless a loader
 /// notes otherwise, they are those that tahr would write.

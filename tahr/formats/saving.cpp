@@ -1,6 +1,5 @@
 #include "tahr/formats/saving.h"
 
-#include <ctime>
 
 #include "tahr/core/atomic_file.h"
 #include "tahr/core/engine_lock.h"
@@ -48,12 +47,8 @@ std::string loadable_json(const Config& config) {
   return json;
 }
 
-std::string date_and_time() {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  char text[32];
-  return {text, std::strftime(text, sizeof(text), "%Y-%m-%d@%H:%M:%S", localtime_r(&now, &local))};
-}
+/// The first date that a zip archive can hold. With the real one, two saves of one model would differ.
+constexpr const char* kNoDate = "1980-01-01@00:00:00";
 
 void write_h5(const Model& model, const std::string& path, const Config& config, StoredCompile compile,
               bool include_optimizer) {
@@ -81,7 +76,7 @@ void write_keras(const Model& model, const std::string& path, Config config, con
   if (options.include_optimizer) add_optimizer_state(weights, model, false);
   add_kept_objects(weights, kept_parts_of(model), false, options.include_optimizer);
   ArchiveRest rest = kept_parts_of(model).archive;
-  rest.metadata.set("date_saved", date_and_time());
+  rest.metadata.set("date_saved", kNoDate);
   write_keras_archive(path, config, weights, options.extras, rest);
 }
 

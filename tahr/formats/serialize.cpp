@@ -170,6 +170,8 @@ class Serializer {
       entry.set("module", "keras.src.models.functional");
       add_functional_config(Model(traced.defined() ? traced : layer), entry);
     }
+    if (const std::string own = class_name_to_store(layer); own != class_name)
+      entry.set("module", {}).set("class_name", own).set("registered_name", own);
     if (const Config build = build_config_of(layer, entry); !build.is_null()) entry.set("build_config", build);
     if (is_described(layer) || traced.defined()) entry.set("compile_config", Config::dict());
     if (is_described(layer) && !layer.impl().own_weights().empty())

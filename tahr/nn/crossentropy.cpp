@@ -164,8 +164,9 @@ TargetFunction sparse_values(const SparseCrossentropyOptions& options) {
   const LogitsClaim claim("sparse_categorical_crossentropy", options.from_logits);
   return [options, claim](const Tensor& y_true, const Tensor& y_pred) {
     const Tensor labels = class_labels(claim.user(), y_true, y_pred, options.axis, options.ignore_class);
-    const Tensor targets = ops::moveaxis(ops::one_hot(labels, y_pred.size(options.axis)), -1, options.axis);
-    const Tensor values = categorical(claim, targets, y_pred, options.axis);
+    const int64_t classes = y_pred.size(options.axis);
+    const Tensor targets = smoothed(ops::one_hot(labels, classes), options.label_smoothing, classes);
+    const Tensor values = categorical(claim, ops::moveaxis(targets, -1, options.axis), y_pred, options.axis);
     if (!options.ignore_class) return values;
     const Tensor counts = labels != *options.ignore_class;
     return ops::where(counts, values, 0).with_mask(counts);

@@ -47,6 +47,7 @@ struct SparseCrossentropyOptions {
   std::optional<int64_t> ignore_class;
   std::string reduction = kDefaultReduction;
   int axis = -1;
+  double label_smoothing = 0;
   std::string name;
   void describe(Fields& fields);
 };

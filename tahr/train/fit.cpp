@@ -150,6 +150,7 @@ class Training {
                                    : evaluate_within(run_, totals, *validation_, options_.validation_steps, 0);
       for (const auto& [name, value] : validated) scores.entry("val_" + name) = value;
     }
+    totals.use([] {});  // Puts back the states that a callback's calls changed after the last step.
     progress.finish(position.step, scores);
     return scores;
   }

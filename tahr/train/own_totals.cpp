@@ -46,7 +46,10 @@ void OwnTotals::use(const std::function<void()>& action) {
   const EngineLock lock;
   move_in();
   if (run_ == Of::Evaluation) spare_running_epochs(model_);
-  for (const auto& [state, value] : std::exchange(layer_states_, {})) state.assign(value);
+  for (const auto& [state, value] : std::exchange(layer_states_, {})) {
+    // A callback that has called `reset_states` since then means it.
+    if (state.array() != Array::zeros(state.shape()).astype(state.dtype())) state.assign(value);
+  }
   action();
   move_epochs_in();
 }

@@ -21,9 +21,7 @@ class Recorder : public CallbackImpl {
 
   ~Recorder() override { remove_bar(); }
 
-  void on_train_begin(Run& run) override {
-    if (run.is_resumed) ending_search(refuse_resuming_callback);
-  }
+  void on_resume(Run& /*run*/) override { ending_search(refuse_resuming_callback); }
 
   void on_epoch_begin(Run& run, int64_t epoch) override {
     bar_.emplace(verbose_, sprint("{}  epoch {}/{}", trial_.name(), epoch + 1, run.epochs), run.steps);

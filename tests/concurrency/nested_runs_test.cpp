@@ -64,6 +64,14 @@ TEST(NestedRuns, LeaveAStatefulLayerAsTheEpochHadIt) {
     EXPECT_FALSE(close(model.predict_on_batch(x.rows(0, 2)), first));
   });
   EXPECT_EQ(found["loss"], train_with(make(), x, [] {})["loss"]);
+
+  const Model peeked = make();
+  const Model plain = make();
+  const auto peek_and_reset = [&] {
+    peeked.predict_on_batch(x.rows(0, 2));
+    peeked.reset_states();
+  };
+  EXPECT_EQ(train_with(peeked, x, peek_and_reset)["loss"], train_with(plain, x, [&] { plain.reset_states(); })["loss"]);
 }
 
 }  // namespace

@@ -20,6 +20,15 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="what tahr runs on")
 
 
+def pytest_configure():
+    """Keras 3.16's recurrent layers drop their mask, so that padding counts afterwards. tahr is compared with layers
+    that hand it on, as their `compute_mask` says and as earlier versions did."""
+    from keras import layers
+
+    for kind in (layers.RNN, layers.Bidirectional, layers.TimeDistributed):
+        kind.supports_masking = property(lambda self: True, lambda self, value: None)
+
+
 @pytest.fixture(scope="session")
 def tahr(pytestconfig, tmp_path_factory):
     from command import Command

@@ -33,7 +33,7 @@ Y = RANDOM.normal(size=(8, 2)).astype("float32")
 
 def convert(tahr, path, *endings):
     for ending in endings:
-        tahr.run("convert", path, "--out", path := tahr.path(ending))
+        tahr.run("convert", path, path := tahr.path(ending))
     return path
 
 
@@ -78,7 +78,7 @@ def sequential():
             keras.Input((5,), dtype="int32"),
             layers.Embedding(7, 4),
             layers.Conv1D(3, 2),
-            layers.BatchNormalization(synchronized=True),
+            layers.BatchNormalization(),
             layers.Bidirectional(layers.GRU(2, return_sequences=True, dtype="mixed_bfloat16")),
             layers.TimeDistributed(layers.Dense(2)),
             layers.SpatialDropout1D(0.1),

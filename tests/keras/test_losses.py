@@ -20,6 +20,7 @@ PER_SAMPLE = [
     ("CategoricalHinge", "one_hot_logits", {}),
     ("BinaryCrossentropy", "binary", {"label_smoothing": 0.1}),
     ("CategoricalCrossentropy", "one_hot", {"label_smoothing": 0.1}),
+    ("SparseCategoricalCrossentropy", "labels", {"label_smoothing": 0.1}),
     ("SparseCategoricalCrossentropy", "labels", {}),
     ("BinaryFocalCrossentropy", "binary", {"apply_class_balancing": True}),
     ("CategoricalFocalCrossentropy", "one_hot", {}),

@@ -134,4 +134,5 @@ def test_every_op_has_a_case(registered):
         operations = keras.Function(inputs, case.apply(*inputs)).operations
         covered |= {type(operation).__name__ for operation in operations}
     not_in_keras = {"RandomDropout", "RandomNormal", "RandomUniform"}
-    assert registered["ops"] - not_in_keras - covered == set()
+    only_in_earlier_files = {"Amax", "Amin"}
+    assert registered["ops"] - not_in_keras - only_in_earlier_files - covered == set()

@@ -240,9 +240,8 @@ def test_what_tahr_would_never_call_or_read_is_refused():
     with pytest.raises(TypeError, match="make_train_function"):
         line(Looping).fit(ONES, ONES)
     patched = line()
-    patched.train_step = lambda data: {}
-    with pytest.raises(TypeError, match="train_step"):
-        patched.fit(ONES, ONES)
+    with pytest.raises(AttributeError, match="train_step"):
+        patched.train_step = lambda data: {}
     with pytest.raises(ValueError, match="run_eagerly"):
         patched.run_eagerly = True
     with pytest.raises(AttributeError, match="thresholds"):
@@ -308,3 +307,23 @@ def test_a_frames_columns_go_by_name(model, data, tmp_path):
     )
     with pytest.raises(ValueError, match=r"lacks \['d'\]"):
         model.predict(frame.rename(columns={"d": "e"}))
+
+
+def test_reset_metrics_can_spare_a_metric():
+    class Counting(tahr.Model):
+        def __init__(self):
+            super().__init__()
+            self.inner, self.seen = scale(2.0), tahr.metrics.Sum(name="seen")
+
+        def call(self, x):
+            self.seen.update_state(x)
+            return self.inner(x)
+
+        def reset_metrics(self):
+            for metric in self.metrics:
+                if metric is not self.seen:
+                    metric.reset_state()
+
+    model = Counting()
+    model.compile(tahr.optimizers.SGD(0.0), "mse")
+    assert model.fit(ONES, ONES, epochs=3, verbose=0).history == {"loss": [1, 1, 1], "seen": [4, 8, 12]}

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -78,3 +80,48 @@ def test_a_weight_that_was_added_to_the_model_itself(ending, model, tmp_path):
     model.add_weight(shape=(2,), name="totals", trainable=False).assign([3.0, 4.0])
     model.save(tmp_path / f"a{ending}")
     assert_allclose(tahr.load_model(tmp_path / f"a{ending}").non_trainable_weights[0].numpy(), [3, 4])
+
+
+class Doubled(tahr.Model):
+    def call(self, x):
+        return 2 * super().call(x)
+
+
+class DoubledStack(tahr.Sequential):
+    def call(self, x):
+        return 2 * super().call(x)
+
+
+def doubled():
+    x = tahr.Input((4,))
+    return Doubled(x, tahr.layers.Dense(1)(x))
+
+
+def doubled_stack():
+    return DoubledStack([tahr.Input((4,)), tahr.layers.Dense(1)])
+
+
+@pytest.mark.parametrize("ending", [".keras", ".h5"])
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize("make", [doubled, doubled_stack])
+def test_a_subclass_of_a_described_model_never_opens_as_a_plain_one_unasked(make, is_nested, ending, data, tmp_path):
+    own = make()
+    model, name, x = tahr.Sequential([tahr.Input((4,)), own]) if is_nested else own, type(own).__name__, data[0]
+    model.save(path := tmp_path / f"m{ending}")
+    wanted = model.predict(x, verbose=0)
+    with pytest.raises((ValueError, OSError), match=name):
+        tahr.load_model(path)
+    for twin in (tahr.load_model(path, {name: type(own)}), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(twin.predict(x, verbose=0), wanted)
+    np.testing.assert_array_equal(tahr.load_model(path, replacements={name: None}).predict(x, verbose=0), wanted / 2)
+    twin = tahr.models.clone_model(model)
+    twin.set_weights(model.get_weights())
+    np.testing.assert_array_equal(twin.predict(x, verbose=0), wanted)
+
+
+def test_such_a_subclass_takes_the_weights_of_a_plain_model(tmp_path):
+    plain = tahr.Sequential([tahr.Input((4,)), tahr.Sequential([tahr.layers.Dense(1)])])
+    plain.save_weights(tmp_path / "m.weights.h5")
+    model = tahr.Sequential([tahr.Input((4,)), doubled_stack()])
+    model.load_weights(tmp_path / "m.weights.h5")
+    np.testing.assert_equal(model.get_weights(), plain.get_weights())

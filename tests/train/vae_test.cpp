@@ -163,7 +163,7 @@ TEST(Lambda, SaysWhyItCannotBeSaved) {
     const testing::Warnings warnings;
     const Lambda layer(function, {.name = "mine"});
     Sequential({Input({3}), layer, Dense(1)}).save(folder / "m.keras");
-    ASSERT_EQ(warnings.messages.size(), reason == "variable 'scale'" ? 2 : 1);
+    ASSERT_EQ(warnings.messages.size(), 1);
     EXPECT_NE(warnings.messages.back().find(reason), std::string::npos) << warnings.messages.back();
     EXPECT_TRUE(refuses([&] { load_model(folder / "m.keras"); }, {"mine", "replacement"}));
     EXPECT_EQ(load_model(folder / "m.keras", {.replacements = {{"mine", layer}}}).count_params(), 4);

@@ -128,11 +128,12 @@ def test_attributes_have_their_effect_there_and_back(data):
     optimizer.exclude_from_weight_decay(var_names=["bias"])
     original.compile(optimizer, "mse")
     model = tahr.from_keras(original)
+    x, y = data[0], data[0][:, :3]
     for each in (original, model):
-        each.train_on_batch(*data)
+        each.train_on_batch(x, y)
     back = model.to_keras()
     for each in (original, back):
-        each.train_on_batch(*data)
+        each.train_on_batch(x, y)
     for actual, expected in zip(back.get_weights(), original.get_weights(), strict=True):
         assert_allclose(actual, expected, atol=1e-5)
 
