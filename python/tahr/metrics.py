@@ -183,7 +183,10 @@ class MeanMetricWrapper(Metric):
         self._start(_core.metric.of_function(name, lent(functools.partial(fn, **kwargs))))
         if isinstance(fn, losses.Loss) or losses.is_built_in_function(fn, vars(losses)):
             _core.metric.set_higher_is_better(self._handle, False)
-        if not kwargs and not self._base:
+        if not kwargs and not self._base and inspect.isfunction(fn) and name == fn.__name__:
+            # In a wrapper's config, Keras would take this name for the custom object too.
+            _core.metric.set_config(self, function_config(fn))
+        elif not kwargs and not self._base:
             stored = {
                 "module": "keras.metrics",
                 "class_name": "MeanMetricWrapper",

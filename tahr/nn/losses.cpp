@@ -272,7 +272,7 @@ Loss Dice(const DiceOptions& options) {
 Loss Tversky(const TverskyOptions& options) {
   return paired("Tversky", options, [options, axes = all_or(options.axis)](const Tensor& t, const Tensor& y) {
     const Tensor overlap = ops::sum(t * y, axes);
-    const Tensor mistakes = ops::sum(options.alpha * t * (1 - y) + options.beta * y * (1 - t), axes);
+    const Tensor mistakes = ops::sum(options.alpha * y * (1 - t) + options.beta * t * (1 - y), axes);
     return 1 - overlap / (overlap + mistakes + kKerasEpsilon);
   });
 }

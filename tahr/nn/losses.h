@@ -93,7 +93,9 @@ struct DiceOptions {
 };
 
 struct TverskyOptions {
+  /// The weight of false positives.
   double alpha = 0.5;
+  /// The weight of false negatives.
   double beta = 0.5;
   std::string reduction = kDefaultReduction;
   std::string name;

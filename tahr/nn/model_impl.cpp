@@ -163,7 +163,15 @@ Named<Metric> ModelImpl::metrics() const {
   const EngineLock lock;
   Named<Metric> all = means_;
   std::ranges::stable_partition(all, [](const auto& entry) { return entry.first == "loss"; });
-  all.insert(all.end(), compiled_metrics_.begin(), compiled_metrics_.end());
+  // In the order in which a step reports them.
+  if (objective_) {
+    for (const Objective::Output& output : objective_->outputs()) {
+      for (const auto& measure : output.measures) all.emplace_back(measure.label, measure.metric);
+    }
+  }
+  for (const auto& named : compiled_metrics_) {
+    if (!all.contains(named.first)) all.push_back(named);
+  }
   for (const auto& [label, metric] : tracked_metrics_) {
     if (is_compiled_metric(metric)) continue;
     // One that is called "loss" is reported in place of the running mean, which still has to be reset.

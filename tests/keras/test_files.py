@@ -114,7 +114,7 @@ def test_what_tahr_lacks_is_kept(endings, tahr):
     critic.compile(keras.optimizers.SGD(momentum=0.5), "mse")
     critic.optimizer.build(critic.trainable_variables)
     model = keras.Sequential([keras.Input((3,)), layers.Dense(2), critic])
-    metrics = ["mae", keras.metrics.OneHotMeanIoU(2), "mse"]
+    metrics = ["mean_absolute_error", keras.metrics.OneHotMeanIoU(2), "mean_squared_error"]
     optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.Lion(0.123), initial_scale=4.0)
     model.compile(optimizer, "mse", metrics=metrics, steps_per_execution=2, jit_compile=False)
     model.optimizer.build(model.trainable_variables)

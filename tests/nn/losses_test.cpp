@@ -50,7 +50,7 @@ TEST(Losses, GiveTheirTextbookValuesAndSurviveTheirConfig) {
       {"SparseCategoricalCrossentropy", {2}, {0.5, 0.3, 0.2}, -std::log(0.2)},
       {CategoricalGeneralizedCrossEntropy(), {1}, {0.36, 0.64}, 0.4},
       {Dice(), {1, 0}, {0.6, 0.4}, 0.4},
-      {Tversky({.alpha = 1, .beta = 0, .axis = 1}), {1, 0}, {0.7, 0.9}, 0.3}};
+      {Tversky({.alpha = 0, .beta = 1, .axis = 1}), {1, 0}, {0.7, 0.9}, 0.3}};
   for (const Case& each : cases) {
     const Loss loaded = Loss::from_config(Config::parse(each.loss.to_config().dump()));
     EXPECT_NEAR(loaded(row(each.y_true), row(each.y_pred)).item(), each.expected, 2e-6) << each.loss.name();

@@ -181,14 +181,17 @@ const Config& history_of(const Config& value) {
 }
 
 Config spell_model_for_h5(Config entry) {
-  if (entry["class_name"] != Config("Sequential")) return entry;
-  Config::List layers = entry["config"]["layers"].as_list();
-  if (layers.size() < 2 || layers[0]["class_name"] != Config("InputLayer")) return entry;
-  // Keras builds the model itself if a layer names no module.
-  layers[0].erase("module");
+  const bool is_sequential = entry["class_name"] == Config("Sequential");
+  if (!is_sequential && entry["class_name"] != Config("Functional")) return entry;
   Config config = entry["config"];
-  config.set("layers", Config::list(layers)).set("build_input_shape", layers[0]["config"]["batch_shape"]);
-  return entry.set("config", config);
+  Config::List layers = config["layers"].as_list();
+  for (Config& layer : layers) layer = spell_model_for_h5(layer);
+  if (is_sequential && layers.size() > 1 && layers[0]["class_name"] == Config("InputLayer")) {
+    // Keras builds the model itself if a layer names no module.
+    layers[0].erase("module");
+    config.set("build_input_shape", layers[0]["config"]["batch_shape"]);
+  }
+  return entry.set("config", config.set("layers", Config::list(layers)));
 }
 
 Config upgrade_model(const Config& entry, const FileOrigin& origin) {
