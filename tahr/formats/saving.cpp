@@ -1,6 +1,5 @@
 #include "tahr/formats/saving.h"
 
-
 #include "tahr/core/atomic_file.h"
 #include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"

@@ -31,6 +31,10 @@ bool keras_knows(const std::string& spelling, const std::string& class_name) {
 
 void give_name(MetricImpl& metric, const std::string& name) {
   metric.name = name;
+  if (metric.config.is_dict() && metric.config["class_name"] == "function") {
+    if (metric.config["config"] == Config(name)) return;
+    metric.config = keras_object("metrics", "MeanMetricWrapper", Config::dict({{"fn", metric.config}}));
+  }
   if (metric.config.is_dict()) metric.config.set("config", Config(metric.config["config"]).set("name", name));
 }
 

@@ -22,7 +22,7 @@ History train_with(const Model& model, const Array& x, const std::function<void(
   AfterEachStep callback(action);
   return model.fit(
       x, kSteps,
-      {.epochs = 2, .batch_size = 2, .verbose = 0, .callbacks = {callback}, .validation_split = 0.5, .shuffle = false});
+      {.epochs = 2, .batch_size = 2, .validation_split = 0.5, .shuffle = false, .callbacks = {callback}, .verbose = 0});
 }
 
 TEST(NestedRuns, ChangeNoScoreOfTheEpochOrItsValidation) {

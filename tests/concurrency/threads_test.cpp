@@ -45,7 +45,7 @@ TEST(Threads, GetTheirOwnScores) {
 
 TEST(Threads, LeaveTheTrainingThatTheyWatchAsItWouldBe) {
   const auto train = [](const Model& model) {
-    return model.fit(kRows, kRows, {.epochs = 6, .batch_size = 2, .verbose = 0, .shuffle = false});
+    return model.fit(kRows, kRows, {.epochs = 6, .batch_size = 2, .shuffle = false, .verbose = 0});
   };
   const Model alone = small_regressor();
   const History wanted = train(alone);

@@ -116,7 +116,7 @@ def test_what_tahr_lacks_is_kept(endings, tahr):
     model = keras.Sequential([keras.Input((3,)), layers.Dense(2), critic])
     metrics = ["mean_absolute_error", keras.metrics.OneHotMeanIoU(2), "mean_squared_error"]
     optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.Lion(0.123), initial_scale=4.0)
-    model.compile(optimizer, "mse", metrics=metrics, steps_per_execution=2, jit_compile=False)
+    model.compile(optimizer, "mean_squared_error", metrics=metrics, steps_per_execution=2, jit_compile=False)
     model.optimizer.build(model.trainable_variables)
     for variable in [*model.optimizer.variables, *critic.optimizer.variables]:
         variable.assign(RANDOM.integers(1, 9, variable.shape))
