@@ -199,7 +199,7 @@ class Model(Trainer):
                 f"tahr knows the layers of a {cls.__name__}, and not the arguments of its __init__. Make one "
                 f"yourself. To open a file with it, give load_model replacements={{'{cls.__name__}': model}}."
             )
-        named = {"name": made.name} if cls._takes("name") else {}
+        named: dict[str, Any] = {"name": made.name} if cls._takes("name") else {}
         if issubclass(cls, Sequential):
             first = made.inputs if _core.model.has_graph(made) else []
             return cls([*first, *made.layers], **named)

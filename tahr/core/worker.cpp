@@ -16,9 +16,9 @@ namespace {
 /// A generator that ends its batch within this can be read again at once.
 constexpr std::chrono::milliseconds kPatienceWithForeignCode{500};
 
-enum class Whereabouts : uint8_t { OwnCode, ForeignCode, LeftBehind };
-
 }  // namespace
+
+enum class Whereabouts : uint8_t { OwnCode, ForeignCode, LeftBehind };
 
 struct Worker::Shared {
   TimedWait until(const std::function<bool()>& condition) {

@@ -172,7 +172,8 @@ class GanModel : public ModelImpl {
   }
 
   void require_plain_compile() {
-    const CompileOptions& options = Model(handle()).compile_options();
+    const Model model(handle());
+    const CompileOptions& options = model.compile_options();
     const bool has_optimizer =
         options.optimizer.defined() && options.optimizer.config() != CompileOptions().optimizer.config();
     if (has_optimizer || !options.loss.empty() || !options.loss_weights.empty() || !options.metrics.empty() ||
