@@ -313,13 +313,13 @@ class SettingsWriter {
     if (!loss.defined()) return {};
     // Keras 3 can't find "mse" and the other short names in an .h5 file.
     const bool is_short = loss.to_config().is_string() && loss_registry().contains(loss.name());
-    return for_h5_ && is_short ? Config(loss.name()) : loss.to_config();
+    return for_h5_ && is_short ? Config(loss.name()) : legacy::without_newer_defaults(loss.to_config());
   }
 
   Items metric_configs(const PerOutput<Metric>& metrics, const char* key) const {
     Items items;
     for (const auto& [output, metric] : metrics) {
-      Config config = metric.to_config();
+      Config config = legacy::without_newer_defaults(metric.to_config());
       if (for_h5_ && config.is_string()) config = legacy::spell_metric_for_h5(config.as_string());
       // Nothing can make it again, and loading says so.
       if (config.is_null()) config = Config::dict({{"class_name", sprint("<{}>", metric.name())}, {"config", {}}});

@@ -164,6 +164,7 @@ class Serializer {
         config.erase(legacy::kKeras2Masks);
       }
       entry.set("config", config);
+      if (is_tahrs_own(layer)) entry = legacy::without_newer_defaults(entry);
     } else if (class_name == "Sequential") {
       entry.set("module", "keras").set("config", sequential_config(Model(layer)));
     } else {

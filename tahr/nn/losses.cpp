@@ -45,8 +45,6 @@ Loss make(const char* class_name, Options options, TargetFunction values) {
   // Keras has None for all axes, and a number for one alpha.
   if (config["axis"] == Config::list()) config.set("axis", {});
   if (config["alpha"].is_list() && config["alpha"].as_list().size() == 1) config.set("alpha", config["alpha"].at(0));
-  // Keras before 3.16 refuses this option for sparse labels.
-  if (config.contains("ignore_class") && config["label_smoothing"] == Config(0.0)) config.erase("label_smoothing");
   return {keras_object("losses", class_name, config), options.name, std::move(values), options.reduction};
 }
 

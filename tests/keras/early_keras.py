@@ -9,7 +9,9 @@ from keras import layers
 
 
 def sequential():
-    middle = keras.Sequential([layers.Conv1D(3, 2), layers.BatchNormalization(), layers.Dropout(0.0)])
+    middle = keras.Sequential(
+        [layers.ZeroPadding1D(), layers.Conv1D(3, 2), layers.BatchNormalization(), layers.Dropout(0.0)]
+    )
     return keras.Sequential([keras.Input((4, 2)), middle, layers.Bidirectional(layers.GRU(2)), layers.Dense(2)])
 
 
@@ -21,11 +23,12 @@ def functional():
 
 def write(folder):
     random = np.random.default_rng(0)
-    x, y = (random.normal(size=shape).astype("float32") for shape in ((8, 4, 2), (8, 2)))
+    x, y = random.normal(size=(8, 4, 2)).astype("float32"), random.integers(2, size=8)
     np.savez(folder / "data.npz", x=x, y=y)
     for make in (sequential, functional):
         model = make()
-        model.compile(keras.optimizers.SGD(0.05, momentum=0.9), "mean_squared_error")
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+        model.compile(keras.optimizers.SGD(0.05, momentum=0.9), loss)
         model.fit(x, y, batch_size=4, shuffle=False, verbose=0)
         for ending in (".keras", ".h5"):
             model.save(folder / f"{make.__name__}{ending}")

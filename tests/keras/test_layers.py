@@ -153,7 +153,6 @@ suite.add(
     case("Embedding", 5, 3, embeddings_regularizer="l2", activity_regularizer="l1", on=[(2, 3)], ids=5),
     case("BatchNormalization", 1, center=False, scale=False, on=[IMAGE]),
     case("BatchNormalization", 1, momentum=0.5, masked=True),
-    case("BatchNormalization", call={"training": False}),
     case("LayerNormalization", (1, 3), center=False, on=[IMAGE]),
     case("LayerNormalization", (-1, -2), scale=False),
     case("LayerNormalization", rms_scaling=True),
@@ -238,6 +237,9 @@ suite.add(
     *(case("Dense", 4, kernel_initializer=getattr(keras.initializers, name)(), on=[VECTOR]) for name in INITIALIZERS),
     slow=True,
 )
+
+# Alone, because Keras 3.16 hands the argument on to the layers that it runs later.
+suite.add(case("BatchNormalization", call={"training": False}), slow=True)
 
 
 @pytest.mark.parametrize("case", suite.cases())

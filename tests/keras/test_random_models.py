@@ -105,6 +105,8 @@ def test_random_model(seed, tahr):
 
     trained, report = tahr.fit(path, data)
     start = model.get_weights()
+    # Compiled without XLA's optimizations, a few of these models give NaN.
+    model.jit_compile = False
     history = model.fit(**data.for_keras(), shuffle=False).history
     assert_close(report["history"]["loss"], history["loss"], "loss")
     for before, actual, wanted in zip(start, keras.saving.load_model(trained).weights, model.weights, strict=True):

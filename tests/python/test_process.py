@@ -200,7 +200,8 @@ def test_a_pool_forks_while_another_thread_trains(tmp_path):
             return np.array_equal(wide.predict_on_batch(rows), wanted) and len(model.fit(x, x, verbose=0).epoch)
 
         with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
-            print(pool.map(ask, range(4), 1))
+            answers = pool.map(ask, range(4), 1)
         trainer.join()
+        print(answers)
     """
     assert output_of(program, tmp_path) == "[1, 1, 1, 1]\n"

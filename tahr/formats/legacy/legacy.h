@@ -68,6 +68,9 @@ Config upgrade_model(const Config& entry, const FileOrigin& origin);
 /// An .h5 file's own model has no `build_config` that Keras reads, so a Sequential states its input in the older way.
 Config spell_model_for_h5(Config entry);
 
+/// A stored layer, loss or metric without the options that Keras 3.4 refuses, where they are at their defaults.
+Config without_newer_defaults(Config stored);
+
 /// From Keras 3.8 on, MultiHeadAttention takes the masks off its inputs, so the layers that use them later see none.
 /// Models were trained that way, so this spells it out in the config that `upgrade_model` gave, with Copy ops.
 bool attention_strips_masks(const Config& whole_model, const FileOrigin& origin);

@@ -180,6 +180,20 @@ const Config& history_of(const Config& value) {
   return value.is_dict() && value["class_name"] == "__keras_tensor__" ? value.at("config").at("keras_history") : none;
 }
 
+Config without_newer_defaults(Config stored) {
+  static const Config newer = Config::parse(R"({
+    "MultiHeadAttention": {"sliding_window": null, "use_gate": false},
+    "ZeroPadding1D": {"data_format": "channels_last"},
+    "SparseCategoricalCrossentropy": {"axis": -1, "label_smoothing": 0.0, "ignore_class": null},
+    "Tversky": {"axis": null}})");
+  if (!stored.contains("class_name") || !newer.contains(stored["class_name"].as_string())) return stored;
+  Config config = stored["config"];
+  for (const auto& [option, value] : newer[stored["class_name"].as_string()].as_dict()) {
+    if (config[option] == value) config.erase(option);
+  }
+  return stored.set("config", config);
+}
+
 Config spell_model_for_h5(Config entry) {
   const bool is_sequential = entry["class_name"] == Config("Sequential");
   if (!is_sequential && entry["class_name"] != Config("Functional")) return entry;
