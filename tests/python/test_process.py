@@ -205,3 +205,20 @@ def test_a_pool_forks_while_another_thread_trains(tmp_path):
         print(answers)
     """
     assert output_of(program, tmp_path) == "[1, 1, 1, 1]\n"
+
+
+@pytest.mark.slow
+def test_as_many_devices_as_cores_do_not_deadlock(tmp_path):
+    program = """
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+        layers, rows = tahr.layers, np.ones((32, 120, 35))
+        with tahr.Strategy("xla-cpu:2").scope():
+            encoder = [layers.Conv1D(64, 9), layers.Conv1D(64, 9, 2), layers.Flatten(), layers.Dense(64)]
+            decoder = [layers.Dense(3840), layers.Reshape((120, 32)), layers.Dense(35, "softmax")]
+            model = tahr.Sequential([tahr.Input((120, 35)), *encoder, *decoder])
+            model.compile("adam", "binary_crossentropy")
+            for _ in range(600):
+                model.train_on_batch(rows, rows)
+        print(int(model.optimizer.iterations))
+    """
+    assert output_of(program, tmp_path) == "600\n"

@@ -1,10 +1,15 @@
 #include "tahr/backends/pjrt/client.h"
 
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 
 #include "tahr/backends/pjrt/compile_options.h"
 #include "tahr/core/job.h"
+#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 
 namespace tahr::pjrt {
@@ -35,6 +40,25 @@ PJRT_Client* create_client(const Plugin& plugin, std::span<const PJRT_NamedValue
   return plugin.call(&PJRT_Api::PJRT_Client_Create, args).client;
 }
 
+/// Sizes the thread pool of a CPU client that is made meanwhile. A device that waits for the others holds one of its
+/// threads, and with none to spare, XLA deadlocks and then ends the process.
+class SpareThreads {
+ public:
+  explicit SpareThreads(int devices) : is_ours_(devices > 1 && environment(kVariable).empty()) {
+    cpu_set_t cores{};
+    sched_getaffinity(0, sizeof cores, &cores);
+    if (is_ours_) setenv(kVariable, std::to_string(std::max(CPU_COUNT(&cores), 2 * devices)).c_str(), 1);
+  }
+  SpareThreads(const SpareThreads&) = delete;
+  ~SpareThreads() {
+    if (is_ours_) unsetenv(kVariable);
+  }
+
+ private:
+  static constexpr const char* kVariable = "PJRT_NPROC";
+  bool is_ours_;
+};
+
 }  // namespace
 
 std::shared_ptr<const Client> Client::open(const Plugin& plugin, int cpu_devices, Peers peers) {
@@ -50,6 +74,7 @@ std::shared_ptr<const Client> Client::open(const Plugin& plugin, int cpu_devices
   // Plugins refuse options that they don't know, and only a client can tell which kind this one is.
   const auto client = std::make_shared<const Client>(plugin, std::span<const PJRT_NamedValue>());
   if (!client->is_cpu()) return shared[&plugin] = client;
+  const SpareThreads threads(cpu_devices);
   return std::make_shared<const Client>(plugin, std::vector{named_value("cpu_device_count", cpu_devices)});
 }
 
