@@ -75,7 +75,8 @@ class PythonModel : public PythonLayer<ModelImpl> {
   }
   void reset_metric_states() const override { call_method(self, "reset_metrics"); }
   Config own_compile_settings() const override { return call_method<Config>(self, "_on_compile_settings"); }
-  std::string own_class() const override { return call_method<std::string>(self, "_on_own_class"); }
+  std::string class_with_own_call() const override { return call_method<std::string>(self, "_on_own_call"); }
+  std::string class_with_own_steps() const override { return call_method<std::string>(self, "_on_own_steps"); }
   std::vector<Optimizer> optimizers() const override {
     std::vector<Optimizer> all = ModelImpl::optimizers();
     for (const Optimizer& own : call_method<std::vector<Optimizer>>(self, "_on_optimizers")) {

@@ -66,7 +66,9 @@ def _audit_layer(layer: Any, is_outermost: bool, keras: Any) -> None:
     if is_outermost:
         _refuse(subject, [name for name in found if name in _TRAINING], _WRAP)
     # A trace obeys the class's `call`. One that is set on the object isn't seen.
-    obeyed = {"call", "compute_mask"} if is_code(layer) and "call" not in vars(layer) else set()
+    is_described = any(base.__name__ in ("Functional", "Sequential") for base in type(layer).__mro__)
+    is_traced = is_code(layer) and "call" not in vars(layer) and not is_described
+    obeyed = {"call", "compute_mask"} if is_traced else set()
     _refuse(subject, [name for name in found if name not in obeyed | (_TRAINING if is_model else set())], advice)
     if is_code(layer) and not is_model:
         _refuse(subject, [f"metric '{each.name}'" for each in getattr(layer, "_metrics", ())], advice)

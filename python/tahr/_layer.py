@@ -510,6 +510,8 @@ class Layer(Watched, Configured, kind="layer"):
         if name in (*_HOOKS, *STEP_METHODS, *_bodies.INNER_HOOKS[3:]):
             raise AttributeError(f"The '{name}' of '{self.name}' can't be replaced. Define it in a subclass.")
         if _core.layer.is_model(self) and _core.layer.class_name(self) != "Gan":
+            if name == "loss":
+                raise AttributeError("Give a model its loss with compile.")
             return
         settings = _bodies.settings_of(self)
         is_changed = not _bodies.is_setting(settings[name], value) if name in settings else name in _bodies.INNER_HOOKS
@@ -545,7 +547,7 @@ class Layer(Watched, Configured, kind="layer"):
         return {part.path: part.value for part in self._parts_of_kind(kind)}
 
     def _is_stored_as_own(self) -> bool:
-        """Whether opening its file takes its class."""
+        """Whether it takes its class to bring all of it back from a file."""
         return bool(self._calls)
 
     def _on_build(self, shapes: list[Any]) -> None:

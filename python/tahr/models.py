@@ -173,11 +173,13 @@ class Model(Trainer):
         return {} if self._body else super()._on_config()
 
     def _is_stored_as_own(self) -> bool:
-        is_plain = self._body and not self._overrides("call", "__call__", "compile", *STEP_METHODS)
-        return super()._is_stored_as_own() and not is_plain
+        return bool(self._on_own_call() or self._on_own_steps()) if self._body else super()._is_stored_as_own()
 
-    def _on_own_class(self) -> str:
-        return type(self).__name__ if self._is_stored_as_own() else ""
+    def _on_own_call(self) -> str:
+        return type(self).__name__ if self._body and self._overrides("call", "__call__", "predict_step") else ""
+
+    def _on_own_steps(self) -> str:
+        return type(self).__name__ if self._body and self._overrides("compile", *STEP_METHODS) else ""
 
     def _serialize(self) -> dict[str, Any]:
         return dict(_core.saving.to_config(self))
@@ -262,7 +264,7 @@ def clone_model(model: Model) -> Model:
     """The same architecture with fresh weights, not compiled."""
     own = [layer for layer in _core.layer.flatten(model) if layer._calls and not (layer._body and layer is model)]
     makers = {layer.name: lambda _, layer=layer: type(layer).from_config(layer.get_config()) for layer in own}
-    if not (model._body and model._is_stored_as_own()):
+    if not model._on_own_call():
         return saving.model_from_config(json.loads(to_json(model)), replacements=makers)
     plain = saving.model_from_config(json.loads(to_json(model)), replacements={**makers, model.name: None})
     return type(model)._around(plain)

@@ -113,6 +113,7 @@ class SettingsReader {
       : file_(file),
         stored_(legacy::plain(file.compile)),
         offered_(offered_to_keras(file)),
+        lacks_steps_(stored_.contains(legacy::kOwnSteps) && model.impl().class_with_own_steps().empty()),
         has_graph_(model.impl().graph() != nullptr),
         stored_outputs_(has_graph_ ? outputs : outputs_implied_by(stored_)),
         outputs_(has_graph_ ? model.output_names() : stored_outputs_) {}
@@ -175,11 +176,12 @@ class SettingsReader {
   Loss loss_or_refusal(const Config& stored) {
     Loss loss;
     const auto cause = refusal([&] { loss = make_loss(stored, file_.origin); });
-    if (!cause) return loss;
+    if (!cause && (!lacks_steps_ || !loss.defined())) return loss;
     const std::string message = sprint(
-        "'{}' was compiled with a loss that tahr can't make, so the model predicts but doesn't train or evaluate. "
-        "Compile it with a loss, or give --loss. {}",
-        file_.path, *cause);
+        "'{}' was compiled with {}, so the model predicts but doesn't train or evaluate. Compile it with a loss, or "
+        "give --loss. {}",
+        file_.path, cause ? "a loss that tahr can't make" : "steps of the author's own",
+        cause.value_or(sprint("For those steps, give the class {} in custom_objects.", stored_[legacy::kOwnSteps])));
     return {to_write_back(stored, "losses"), label_of(stored),
             [message](const Tensor&, const Tensor&) -> Tensor { throw InputError(message); }};
   }
@@ -244,6 +246,7 @@ class SettingsReader {
   const KerasFile& file_;
   Config stored_;
   Config offered_;
+  bool lacks_steps_;
   bool has_graph_;
   OutputNames stored_outputs_;
   OutputNames outputs_;
@@ -273,7 +276,7 @@ class SettingsWriter {
   StoredCompile write() const {
     const Config own = settings(false);
     const bool is_portable =
-        is_optimizer_portable() && !has_added_loss(model_) &&
+        is_optimizer_portable() && !has_added_loss(model_) && !own.contains(legacy::kOwnSteps) &&
         std::ranges::all_of(losses_, [&](const ForOutput<Config>& loss) { return is_loss_portable(loss.value); });
     const Config for_keras = is_portable ? settings(true) : Config();
     return {for_keras, for_keras.dump() == own.dump() ? Config() : own};
@@ -434,6 +437,7 @@ class SettingsWriter {
     if (const Config own = model_.impl().own_compile_settings(); own.is_dict()) {
       for (const auto& [key, value] : own.as_dict()) config.set(key, value);
     }
+    if (const std::string own = model_.impl().class_with_own_steps(); !own.empty()) config.set(legacy::kOwnSteps, own);
     if (options_.steps_per_execution != 1) config.set("steps_per_execution", options_.steps_per_execution);
     if (const Config spared = for_keras ? Config() : undecayed(); !spared.is_null()) config.set(kUndecayed, spared);
     return config;

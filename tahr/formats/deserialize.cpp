@@ -294,7 +294,9 @@ class Builder {
     if (const Layer shared = find_shared(entry); shared.defined()) return shared;
     const std::string class_name = legacy::bare_name(entry.at("class_name"));
     const std::string name = name_of(entry);
-    const std::vector<std::string> keys{name, class_name, entry["class_name"].as_string()};
+    std::vector<std::string> keys{name, class_name, entry["class_name"].as_string()};
+    // Only the outermost model's steps run.
+    if (path.empty() && entry.contains(legacy::kOwnSteps)) keys.push_back(entry[legacy::kOwnSteps].as_string());
     Layer layer = replace(entry, keys);
     if (!layer.defined() && is_model_entry(entry)) {
       const auto is_given = [&](const std::string& key) { return replacements_.contains(key); };

@@ -20,7 +20,7 @@ std::string class_to_store(const Layer& layer) {
 }
 
 std::string class_name_to_store(const Layer& layer) {
-  const std::string own = is_described(layer) ? Model(layer).impl().own_class() : "";
+  const std::string own = is_described(layer) ? Model(layer).impl().class_with_own_call() : "";
   return own.empty() ? class_to_store(layer) : own;
 }
 

@@ -173,6 +173,8 @@ class Serializer {
     }
     if (const std::string own = class_name_to_store(layer); own != class_name)
       entry.set("module", {}).set("class_name", own).set("registered_name", own);
+    if (const std::string own = is_described(layer) ? Model(layer).impl().class_with_own_steps() : ""; !own.empty())
+      entry.set(legacy::kOwnSteps, own);
     if (const Config build = build_config_of(layer, entry); !build.is_null()) entry.set("build_config", build);
     if (is_described(layer) || traced.defined()) entry.set("compile_config", Config::dict());
     if (is_described(layer) && !layer.impl().own_weights().empty())

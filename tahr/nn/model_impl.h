@@ -111,9 +111,10 @@ class ModelImpl : public LayerImpl {
   /// Settings of a subclass's own, which a file holds beside those of `compile`.
   virtual Config own_compile_settings() const { return {}; }
 
-  /// For a subclass of a functional or Sequential model that computes or trains in its own way: its name. A file holds
-  /// that, so that it never opens as a plain model by mistake.
-  virtual std::string own_class() const { return ""; }
+  /// For a subclass of a functional or Sequential model: its name, if it predicts in its own way, and if it trains in
+  /// its own way. A file holds these, so that a plain model never does either in its place.
+  virtual std::string class_with_own_call() const { return ""; }
+  virtual std::string class_with_own_steps() const { return ""; }
 
   /// Null for a subclassed model, and for a Sequential that has no input shape yet.
   virtual const ModelGraph* graph() const { return nullptr; }

@@ -242,6 +242,8 @@ def test_what_tahr_would_never_call_or_read_is_refused():
     patched = line()
     with pytest.raises(AttributeError, match="train_step"):
         patched.train_step = lambda data: {}
+    with pytest.raises(AttributeError, match="with compile"):
+        patched.loss = "mae"
     with pytest.raises(ValueError, match="run_eagerly"):
         patched.run_eagerly = True
     with pytest.raises(AttributeError, match="thresholds"):

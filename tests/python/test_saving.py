@@ -125,3 +125,28 @@ def test_such_a_subclass_takes_the_weights_of_a_plain_model(tmp_path):
     model = tahr.Sequential([tahr.Input((4,)), doubled_stack()])
     model.load_weights(tmp_path / "m.weights.h5")
     np.testing.assert_equal(model.get_weights(), plain.get_weights())
+
+
+class Tripled(tahr.Model):
+    def compute_loss(self, x=None, y=None, y_pred=None, sample_weight=None):
+        return 3 * super().compute_loss(x, y, y_pred)
+
+
+@pytest.mark.parametrize("ending", [".keras", ".h5"])
+def test_without_its_own_steps_a_model_predicts_and_asks_for_them(ending, data, tmp_path):
+    x = tahr.Input((4,))
+    model = Tripled(x, tahr.layers.Dense(1)(x))
+    model.compile("adam", "mse")
+    model.train_on_batch(*data)
+    model.save(path := tmp_path / f"m{ending}")
+    tahr.load_model(path).save(path)
+    plain = tahr.load_model(path)
+    np.testing.assert_array_equal(plain.predict(data[0], verbose=0), model.predict(data[0], verbose=0))
+    for run in (plain.train_on_batch, plain.test_on_batch):
+        with pytest.raises(ValueError, match=r"Tripled.* in custom_objects"):
+            run(*data)
+    whole = tahr.load_model(path, {"Tripled": Tripled})
+    assert [whole.train_on_batch(*data) for _ in "ab"] == [model.train_on_batch(*data) for _ in "ab"]
+    plain.compile("adam", "mse")
+    plain.save(path)
+    assert tahr.load_model(path).test_on_batch(*data) == plain.test_on_batch(*data)

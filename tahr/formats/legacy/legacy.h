@@ -25,6 +25,9 @@ inline constexpr const char* kPinsTraining = "tahr_pins_training";
 inline constexpr const char* kAdditions = "tahr_additions";
 /// In the entry of a Functional or a Sequential: the weights that were added to the model itself.
 inline constexpr const char* kAddedWeights = "tahr_weights";
+
+/// In a described model's entry and among its compile settings: the name of its subclass, if that has its own steps.
+inline constexpr const char* kOwnSteps = "tahr_class_with_own_steps";
 /// In the entry of a model that stands for an activation function: that function's config.
 inline constexpr const char* kFunction = "tahr_function";
 inline constexpr const char* kAttachments = "tahr_attachments";

@@ -173,3 +173,14 @@ def test_keras_opens_an_activation_without_a_name(ending, data, tmp_path):
     model = tahr.Sequential([tahr.Input((4,)), tahr.layers.Dense(3, lambda h: h * tahr.ops.tanh(h))])
     model.save(tmp_path / f"a{ending}")
     assert_allclose(keras.saving.load_model(tmp_path / f"a{ending}")(data[0]), model(data[0]), atol=1e-5)
+
+
+@pytest.mark.parametrize("base", [keras.Model, keras.Sequential])
+def test_a_call_around_a_described_model_is_refused_by_name(base):
+    class Doubled(base):
+        def call(self, x, training=None):
+            return 2 * super().call(x)
+
+    x, dense = keras.Input((4,)), keras.layers.Dense(1)
+    with pytest.raises(ValueError, match="its own call"):
+        tahr.from_keras(Doubled(x, dense(x)) if base is keras.Model else Doubled([x, dense]))
