@@ -13,6 +13,7 @@
 #include "tahr/data/npy.h"
 #include "tahr/data/table.h"
 #include "tahr/formats/attachments.h"
+#include "tahr/formats/legacy/legacy.h"
 #include "tahr/formats/saving.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/score_kind.h"
@@ -105,7 +106,10 @@ void apply_overrides(const Options& options, const Model& model) {
   if (!options.optimizer.empty()) compile.optimizer = options.optimizer;
   if (!compile.optimizer.defined()) compile.optimizer = CompileOptions().optimizer;
   if (options.learning_rate) compile.optimizer = at_rate(compile.optimizer, *options.learning_rate, model.weights());
-  if (!options.loss.empty()) compile.loss = chosen_losses(options, model);
+  if (!options.loss.empty()) {
+    compile.loss = chosen_losses(options, model);
+    compile.kept.erase(legacy::kOwnSteps);
+  }
   if (!options.metrics.empty()) {
     compile.metrics.clear();
     for (const std::string& item : options.metrics) {

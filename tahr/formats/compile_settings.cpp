@@ -230,7 +230,8 @@ class SettingsReader {
   void read_other_settings() {
     Config others = stored_;
     for (const char* key : kPerOutputKeys) others.erase(key);
-    for (const char* key : {"optimizer", "optimizer_config", kUndecayed}) others.erase(key);
+    for (const char* key : {"optimizer", "optimizer_config", kUndecayed, legacy::kOwnSteps}) others.erase(key);
+    if (lacks_steps_) options_.kept.set(legacy::kOwnSteps, stored_[legacy::kOwnSteps]);
     const Config steps = others["steps_per_execution"];
     // It changes no result, so a number that tahr doesn't take needn't stop the training.
     if (steps.is_int() && steps.as_int() >= 1 && steps.as_int() <= kMostStepsTaken) {
@@ -437,6 +438,7 @@ class SettingsWriter {
     if (const Config own = model_.impl().own_compile_settings(); own.is_dict()) {
       for (const auto& [key, value] : own.as_dict()) config.set(key, value);
     }
+    if (options_.kept.contains(legacy::kOwnSteps)) config.set(legacy::kOwnSteps, options_.kept[legacy::kOwnSteps]);
     if (const std::string own = model_.impl().class_with_own_steps(); !own.empty()) config.set(legacy::kOwnSteps, own);
     if (options_.steps_per_execution != 1) config.set("steps_per_execution", options_.steps_per_execution);
     if (const Config spared = for_keras ? Config() : undecayed(); !spared.is_null()) config.set(kUndecayed, spared);
