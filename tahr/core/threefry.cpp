@@ -14,7 +14,8 @@ struct Fractions {
   int32_t low[kBatch];
 };
 
-#if defined(__x86_64__) && defined(__GLIBC__)
+// The loader chooses a clone before ThreadSanitizer has started, which would crash.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
 [[gnu::target_clones("avx512f", "avx2", "default")]]
 #endif
 void hash_batch(threefry::Words key, uint64_t first, Fractions& fractions) {

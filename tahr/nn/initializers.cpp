@@ -59,7 +59,8 @@ threefry::Words weight_key(Seed own, uint32_t of_weight) {
 constexpr uint32_t kHashesAtOnce = 128;
 using Draws = std::array<float, size_t{2} * kHashesAtOnce>;
 
-#if defined(__x86_64__) && defined(__GLIBC__)
+// The loader chooses a clone before ThreadSanitizer has started, which would crash.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
 [[gnu::target_clones("avx512f", "avx2", "default")]]
 #endif
 void draw_truncated(threefry::Words key, uint32_t batch, float center, float spread, Draws& draws) {
