@@ -48,6 +48,8 @@ class Configured(Bound):
     _built_in: ClassVar[str] = ""
     _built_in_classes: ClassVar[dict[tuple[str, str], Any]] = {}
     _keras_module: ClassVar[str]
+    # What each base from outside tahr defines.
+    _users_definitions: ClassVar[list[Mapping[str, Any]]] = []
     _given: tuple[tuple[Any, ...], dict[str, Any]] = ((), {})
     __signature__ = _Signature()
 
@@ -58,6 +60,7 @@ class Configured(Bound):
         return self
 
     def __init_subclass__(cls, built_in: str = "", **keywords: Any) -> None:
+        cls._users_definitions = [vars(base) for base in cls.__mro__[:-1] if not is_own_module(base.__module__)]
         super().__init_subclass__(**keywords)
         if built_in:
             cls._built_in = built_in
@@ -70,8 +73,7 @@ class Configured(Bound):
     @classmethod
     def _overrides(cls, *methods: str) -> bool:
         """Whether a class from outside tahr defines one of these."""
-        theirs = [vars(base) for base in cls.__mro__[:-1] if not is_own_module(base.__module__)]
-        return any(method in names for names in theirs for method in methods)
+        return any(not names.keys().isdisjoint(methods) for names in cls._users_definitions)
 
     @classmethod
     def _takes(cls, keyword: str) -> bool:

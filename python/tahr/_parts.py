@@ -1,5 +1,6 @@
 """The layers, variables and seed generators that a layer holds in its attributes."""
 
+import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -43,9 +44,12 @@ def _entries(container: Any) -> Iterator[tuple[Any, Any]]:
     return enumerate(container)
 
 
+_snake_case = functools.cache(_core.registry.snake_case)
+
+
 def numbered(item: object, counts: dict[str, int]) -> str:
     """Keras names a container's items by their class and a count."""
-    stem: str = _core.registry.snake_case(type(item).__name__)
+    stem: str = _snake_case(type(item).__name__)
     counts[stem] = counts.get(stem, -1) + 1
     return f"{stem}_{counts[stem]}" if counts[stem] else stem
 
