@@ -196,12 +196,7 @@ void bind_layer(Functions layer) {
   layer.def("config", &Layer::config);
   layer.def("trainable", &Layer::trainable);
   layer.def("set_trainable", &Layer::set_trainable);
-  layer.def("set_own_trainable", [](const Layer& self, bool value) {
-    self.impl().trainable_flag().set(value);
-    for (const Variable& weight : self.impl().own_weights()) {
-      if (value && weight.trainable()) weight.training().own.set(true);
-    }
-  });
+  layer.def("set_own_trainable", [](const Layer& self, bool value) { self.impl().set_own_trainable(value); });
   layer.def("weights", &Layer::weights);
   layer.def("own_weights", [](const Layer& self) { return self.impl().own_weights(); });
   layer.def("usual_trainable_variables", [](const Layer& self) { return self.impl().usual_trainable_variables(); });

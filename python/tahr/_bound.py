@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import json
 import os
 import reprlib
@@ -80,6 +81,10 @@ def lent(function: Callable[..., Any]) -> Callable[..., Any]:
         return function
     _keeping.keeper.append(functools.partial(function))
     return weakref.proxy(_keeping.keeper[-1])
+
+
+def takes_any_keyword(parameters: Mapping[str, inspect.Parameter]) -> bool:
+    return any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
 def is_own_module(module: str) -> bool:

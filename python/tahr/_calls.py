@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tahr import _core, _tree
-from tahr._bound import to_json, wrong_type
+from tahr._bound import takes_any_keyword, to_json, wrong_type
 from tahr._input_spec import require_fit, require_tensors_fit
 from tahr._tensor import Operand, Tensor, as_tensor, is_tensor_like
 from tahr.errors import Error
@@ -56,7 +56,7 @@ class Calls:
         self.has_own_call = layer_class.call.__qualname__ not in ("Layer.call", "Model.call")
         self.is_applied = False
         self.has_run = False
-        takes_keywords = any(each.kind is each.VAR_KEYWORD for each in self.parameters.values())
+        takes_keywords = takes_any_keyword(self.parameters)
         self.collects_training = takes_keywords and "training" not in self.parameters and self.has_own_call
         self._direct = _Direct()
 
@@ -172,7 +172,7 @@ class Calls:
 
     def _entry_takes_training(self, layer: "Layer") -> bool:
         parameters = inspect.signature(type(layer).__call__).parameters
-        has_keywords = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        has_keywords = takes_any_keyword(parameters)
         return "training" in parameters or (has_keywords and "training" in self.parameters)
 
     def _add_context(self, args: tuple[Any, ...], kwargs: dict[str, Any], first: Any, training: bool | None) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 from tahr import _core
-from tahr._bound import Bound, handle_of, is_own_module, to_json
+from tahr._bound import Bound, handle_of, is_own_module, takes_any_keyword, to_json
 from tahr._core import Handle
 
 _FUNCTION_KINDS = re.compile("Activation|Initializer|Regularizer|Constraint|Schedule")
@@ -79,7 +79,7 @@ class Configured(Bound):
     def _takes(cls, keyword: str) -> bool:
         """Whether the constructor accepts a keyword."""
         parameters = inspect.signature(cls.__init__).parameters
-        return keyword in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        return keyword in parameters or takes_any_keyword(parameters)
 
     @classmethod
     def _options(cls, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:

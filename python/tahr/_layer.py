@@ -2,16 +2,17 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from tahr import _bodies, _core, _tree
-from tahr._bound import Array, Bound, as_array, dtype_name, from_json, handle_of, kept_in, to_json
+from tahr._bound import Array, Bound, dtype_name, from_json, handle_of, kept_in, to_json
 from tahr._calls import STORED_CALLS, Calls, is_shape, shapes_of
 from tahr._core import Handle
-from tahr._derived import Configured, fields
+from tahr._derived import fields
 from tahr._parts import Holdings, Part, parts_of
 from tahr._policy import StoredPolicy, accepted_policy, with_stored_policy
+from tahr._stored_layer import StoredLayer
 from tahr._tensor import Tensor, Variable
 from tahr._watched import Watched
 from tahr.errors import InputError
@@ -41,7 +42,7 @@ def _building(build: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-class Layer(Watched, Configured, kind="layer"):
+class Layer(Watched, StoredLayer, kind="layer"):
     """The base of all layers. A subclass makes its weights in `build`, with `add_weight`, and computes in `call`.
 
     `call` is traced, and not run for each batch. Its tensors have complete shapes, batch size included. Layers and
@@ -88,12 +89,13 @@ class Layer(Watched, Configured, kind="layer"):
 
     def _make_built_in(self, options: dict[str, Any]) -> Handle:
         """The built-in layer. This object keeps the functions among its options, and in the layers that it copies."""
-        kept = vars(self).setdefault("_lent_functions", [])
-        kept.extend(
-            filter(None, [vars(each).get("_lent_functions") for each in options.values() if isinstance(each, Layer)])
-        )
-        with kept_in(kept):
+        inner = [vars(each).get("_lent_functions") for each in options.values() if isinstance(each, Layer)]
+        with self._keeping_functions():
+            vars(self)["_lent_functions"].extend(filter(None, inner))
             return self._create(options)
+
+    def _keeping_functions(self) -> contextlib.AbstractContextManager[None]:
+        return kept_in(vars(self).setdefault("_lent_functions", []))
 
     def _outlive_references(self) -> None:
         """Has this object live as long as its C++ layer does."""
@@ -245,7 +247,7 @@ class Layer(Watched, Configured, kind="layer"):
         if initializer is None:
             initializer = "glorot_uniform" if "float" in dtype_name(dtype or "float32") else "zeros"
         functions = {"initializer": initializer, "regularizer": regularizer, "constraint": constraint}
-        with kept_in(vars(self).setdefault("_lent_functions", [])):
+        with self._keeping_functions():
             options = {kind: handle_of(kind, value) for kind, value in functions.items() if value is not None}
         self._outlive_references()
         name = name or f"variable_{len(_core.layer.own_weights(self))}"
@@ -354,7 +356,7 @@ class Layer(Watched, Configured, kind="layer"):
         if not self._calls:
             raise AttributeError(f"The activity_regularizer of '{self.name}' can't change. Make a new layer.")
         regularizer = vars(self)["activity_regularizer"] = regularizers.get(value)
-        with kept_in(vars(self).setdefault("_lent_functions", [])):
+        with self._keeping_functions():
             handle = None if regularizer is None else handle_of("regularizer", regularizer)
         _core.layer.set_activity_regularizer(self, handle)
         if _core.layer.built(self):
@@ -429,31 +431,6 @@ class Layer(Watched, Configured, kind="layer"):
         _core.layer.reset_states(self)
 
     reset_states = reset_state
-
-    def save_own_variables(self, store: MutableMapping[str, Any]) -> None:
-        """Puts the arrays that a file holds for this layer, without its sublayers, into `store`."""
-        for index, weight in enumerate(_core.layer.own_weights(self)):
-            store[str(index)] = weight.numpy()
-
-    def load_own_variables(self, store: Mapping[str, Any]) -> None:
-        """Takes back what `save_own_variables` stored."""
-        weights = _core.layer.own_weights(self)
-        if (count := sum(key.isdigit() for key in store)) != len(weights):
-            raise InputError(f"'{self.name}' has {len(weights)} weights of its own, and the file has {count} for it.")
-        for index, weight in enumerate(weights):
-            weight.assign(store[str(index)])
-
-    def get_build_config(self) -> dict[str, Any] | None:
-        """What `build_from_config` needs to make the weights when a file is opened."""
-        shapes = _core.layer.built_shapes(self)
-        return {"input_shape": _tree.one_or_list(shapes)} if shapes else None
-
-    def build_from_config(self, config: Mapping[str, Any]) -> None:
-        if "shapes_dict" in config:
-            self.build(**config["shapes_dict"])
-        elif "input_shape" in config:
-            shapes, structure = _tree.split(config["input_shape"], is_shape)
-            self.build(_tree.join(structure, map(tuple, shapes)))
 
     def get_config(self) -> dict[str, Any]:
         if not self._calls or self._body:
@@ -584,37 +561,6 @@ class Layer(Watched, Configured, kind="layer"):
         if not self._overrides("trainable_variables", "trainable_weights"):
             return None
         return list(self.trainable_variables) if _core.layer.trainable(self) else []
-
-    def _on_save_own_variables(self) -> dict[str, Array] | None:
-        self._refuse_assets("save_assets")
-        if not self._overrides("save_own_variables"):
-            return None
-        store: dict[str, Any] = {}
-        self.save_own_variables(store)
-        return {key: as_array(value).copy() for key, value in store.items()}
-
-    def _on_loads_own_variables(self) -> bool:
-        self._refuse_assets("load_assets")
-        return self._overrides("load_own_variables")
-
-    def _on_load_own_variables(self, stored: dict[str, Array]) -> None:
-        self.load_own_variables({key: value.copy() for key, value in stored.items()})
-
-    def _refuse_assets(self, hook: str) -> None:
-        if self._overrides(hook):
-            raise InputError(
-                f"The layer '{self.name}' has a {hook}, and tahr's files hold no assets of a layer. Keep the data in "
-                "its get_config, or as arrays with save_own_variables and load_own_variables."
-            )
-
-    def _on_build_config(self) -> dict[str, Any] | None:
-        return self.get_build_config() if self._overrides("get_build_config") else None
-
-    def _on_build_from_config(self, stored: dict[str, Any]) -> bool:
-        if self.built or not self._overrides("build_from_config", "get_build_config"):
-            return False
-        self.build_from_config(stored)
-        return True
 
     def __repr__(self) -> str:
         if "_handle" not in vars(self):

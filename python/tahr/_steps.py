@@ -223,6 +223,7 @@ class Steps(Layer):
 
     def _batch(self, x: Any, y: Any = None, sample_weight: Any = None, trains: bool = False) -> Batch:
         """Flat arrays. A subclass's step gets them back as they were nested."""
+        outputs = self._names("output")
         if self._calls:
             (xs, ys, weights), templates = zip(
                 *(_tree.split(part, _matching.is_array) for part in (x, y, sample_weight)), strict=True
@@ -231,13 +232,12 @@ class Steps(Layer):
             keys = Keys(next(named), next(named), repr(templates))
             self._step_notes.nestings.setdefault(keys.nesting, templates)
         else:
-            outputs = self._names("output")
             xs = _matching.in_order("x", x, self._names("input"))
             ys, target_keys = _matching.by_output("y", y, outputs)
             weights, weight_keys = _matching.by_output("sample_weight", sample_weight, outputs)
             keys = Keys(target_keys, weight_keys)
         xs = [_frames.in_trained_order(self, f"x/{index}", item, trains) for index, item in enumerate(xs)]
-        names = keys.y or self._names("output") or ()
+        names = keys.y or outputs or ()
         places = names if len(names) == len(ys) else range(len(ys))
         ys = [
             _frames.in_trained_order(self, f"y/{place}", item, trains) for place, item in zip(places, ys, strict=True)

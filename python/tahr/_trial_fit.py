@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tahr import _callback_copies, _tree
-from tahr._bound import wrong_type
+from tahr._bound import takes_any_keyword, wrong_type
 from tahr._core import Handle
 from tahr._hypermodel import HyperModel, scores_in
 from tahr._hyperparameters import HyperParameters
@@ -49,7 +49,7 @@ class TrialFit:
         self._hypermodel, self._objective, self._begin = hypermodel, objective, begin
         self._args, self._kwargs = args, kwargs
         parameters = inspect.signature(hypermodel.fit).parameters
-        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        takes_any = takes_any_keyword(parameters)
         # A `fit` may have epochs of its own, where neither the schedule nor the search sets them.
         self._passed = {name for name in ("initial_epoch", "epochs") if sets_epochs or name in kwargs}
         self._passed |= {name for name, each in parameters.items() if each.default is each.empty}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tahr import _core, _tree
-from tahr._bound import dtype_name, kept_in, lent, wrong_type
+from tahr._bound import dtype_name, lent, wrong_type
 from tahr._derived import derive
 from tahr._input_spec import InputSpec as InputSpec
 from tahr._layer import Layer as Layer
@@ -72,7 +72,7 @@ class Lambda(Layer):
             super().__init__(**kwargs)
             return
         self._take_input_shape(kwargs)
-        with kept_in(vars(self).setdefault("_lent_functions", [])):
+        with self._keeping_functions():
             self._bind(_core.layer.of_function(lent(self._apply), *self._common_options((), kwargs)))
         self._outlive_references()
 

@@ -234,15 +234,13 @@ class SettingsReader {
     if (lacks_steps_) options_.kept.set(legacy::kOwnSteps, stored_[legacy::kOwnSteps]);
     const Config steps = others["steps_per_execution"];
     // It changes no result, so a number that tahr doesn't take needn't stop the training.
-    if (steps.is_int() && steps.as_int() >= 1 && steps.as_int() <= kMostStepsTaken) {
+    if (steps.is_int() && steps.as_int() >= 1 && steps.as_int() <= kMostStepsPerExecution) {
       options_.steps_per_execution = static_cast<int>(steps.as_int());
       others.erase("steps_per_execution");
     }
     // Keras 3's compile refuses those of Keras 2.
     if (!file_.origin.before(3)) options_.kept.set(kOtherSettings, others);
   }
-
-  static constexpr int64_t kMostStepsTaken = 10000;
 
   const KerasFile& file_;
   Config stored_;

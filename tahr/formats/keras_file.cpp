@@ -75,7 +75,6 @@ Hdf5Contents with_slashes(const Hdf5Contents& contents) {
 void read_parts(KerasFile& file, const Config& metadata, const FileBytes& config, const Hdf5Contents& weights) {
   file.metadata = metadata;
   file.model = parse_config(config);
-  file.metadata = metadata;
   file.compile = file.model[file.model.contains(legacy::kOwnCompile) ? legacy::kOwnCompile : "compile_config"];
   const Config& version = metadata["keras_version"];
   file.origin = version.is_string() ? FileOrigin::of(version.as_string()) : FileOrigin::guess(file.model);

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "tahr/formats/compile_state.h"
 #include "tahr/formats/weights.h"
 #include "tahr/nn/layer_impl.h"
 
@@ -124,7 +125,7 @@ Variables in_stored_order(const Model& model, const Variables& trained, const Ke
 void require_same_order(const Model& model, const KerasFile& file) {
   const StoredNames names = match_weights(model, file, Layout());
   if (names.moved) fail("It is from a different model, which has '{}' in another place.", names.moved->name());
-  const std::optional<Variables> trained = recorded_trained(model, file, "optimizer/vars", names);
+  const std::optional<Variables> trained = recorded_trained(model, file, kOptimizerGroup, names);
   if (trained && *trained != Layout().in_order(model, *trained))
     fail("It is from a different model, which makes its layers in another order.");
 }

@@ -59,9 +59,10 @@ class TreeWalk {
     std::vector<Item> items;
     std::unordered_map<std::string, size_t> counts;
     for (const Layer& layer : layout_.layers(parent.layer)) {
-      std::string stem = child_path(list, snake_case(layout_.class_of(layer)));
+      const std::string class_name = layout_.class_of(layer);
+      std::string stem = child_path(list, snake_case(class_name));
       // A subclass of a described model takes the weights of a plain one too.
-      if (stored_ && is_described(layer) && stored_row(stem).empty())
+      if (stored_ && is_described(layer) && class_name != class_to_store(layer) && stored_row(stem).empty())
         stem = child_path(list, snake_case(class_to_store(layer)));
       const size_t number = counts[stem]++;
       items.push_back({layer, number == 0 ? stem : sprint("{}_{}", stem, number), true});

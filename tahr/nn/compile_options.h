@@ -11,6 +11,8 @@
 
 namespace tahr {
 
+inline constexpr int kMostStepsPerExecution = 10000;
+
 /// A loss, loss weight or metric, with or without the name of the output that it is for: `"mse"`, `{"price", "mse"}`.
 template <class T>
 struct ForOutput {

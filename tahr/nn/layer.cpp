@@ -98,11 +98,13 @@ Config Layer::config() const {
 }
 
 void Layer::set_trainable(bool trainable) const {
-  for (const Layer& layer : flatten()) {
-    layer.impl().trainable_flag().set(trainable);
-    for (const Variable& weight : layer.impl().own_weights()) {
-      if (trainable && weight.trainable()) weight.training().own.set(true);
-    }
+  for (const Layer& layer : flatten()) layer.impl().set_own_trainable(trainable);
+}
+
+void LayerImpl::set_own_trainable(bool trainable) {
+  trainable_flag().set(trainable);
+  for (const Variable& weight : own_weights()) {
+    if (trainable && weight.trainable()) weight.training().own.set(true);
   }
 }
 

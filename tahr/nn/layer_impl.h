@@ -88,6 +88,9 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   virtual std::optional<Variables> chosen_trainable_variables() const { return std::nullopt; }
   Variables usual_trainable_variables();
 
+  /// Freezes or thaws this layer alone. Thawing reaches the weights that were frozen one by one.
+  void set_own_trainable(bool trainable);
+
   /// For a garbage collector. A layer that stores more than it shows is only kept longer.
   virtual void visit_references(ReferenceVisitor& visitor) const;
 

@@ -15,8 +15,6 @@
 namespace tahr {
 namespace {
 
-constexpr int kMostStepsPerExecution = 10000;
-
 int64_t rows_of(const TensorBatch& batch) { return batch.x.front().rank() > 0 ? batch.x.front().size(0) : 1; }
 
 /// The names of the tensors' layers. A layer that gives several gets "_1", "_2" after the first.

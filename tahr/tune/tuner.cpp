@@ -108,7 +108,7 @@ std::vector<Trial> Tuner::get_best_trials(int64_t count) const {
         state_->store.directory(), stored.name, stored.direction, asked.name, asked.direction);
   }
   std::vector<Trial> best;
-  for (const Trial* trial : best_of(trials(), objective(), count)) best.push_back(*trial);
+  for (const Trial* trial : best_of(trials(), stored, count)) best.push_back(*trial);
   if (best.empty()) fail("No trial in '{}' has a score yet. Call search first.", state_->store.directory());
   return best;
 }
