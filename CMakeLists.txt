@@ -18,6 +18,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Options structs are filled by name, so leaving fields out is the point.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+include(cmake/Declarations.cmake)
 include(cmake/Rooms.cmake)
 add_subdirectory(tahr)
 include(cmake/Install.cmake)

@@ -57,10 +57,11 @@ record-release: build
 lint: $(ENV)/.ready
 	clang-format --dry-run --Werror $(SOURCES)
 	cmake --preset lint --log-level=WARNING
-	run-clang-tidy -p build-lint -j $(JOBS) -quiet -hide-progress $(addprefix -extra-arg=,$(TIDY_FLAGS))
+	run-clang-tidy -p build-lint -j $(JOBS) -quiet -hide-progress $(addprefix -extra-arg=,$(TIDY_FLAGS)) \
+	  -source-filter '^(?!.*/declared/)'
 	ruff check .
 	ruff format --check .
-	mypy python/tahr python/*.py
+	mypy python/tahr python/*.py cmake/*.py
 
 format: $(ENV)/.ready
 	clang-format -i $(SOURCES)

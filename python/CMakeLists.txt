@@ -6,12 +6,13 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tahr)
 
-# One module serves every Python from 3.12 on. It only passes calls along, so it is compiled for a quick build.
+# One module serves every Python from 3.12 on. Most of it only passes calls along, and is compiled for a quick build.
 file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(tahr_binding STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tahr ${binding_sources})
 target_link_libraries(tahr_binding PRIVATE tahr::tahr tahr_cli)
 target_compile_definitions(tahr_binding PRIVATE TAHR_VERSION="${PROJECT_VERSION}")
 target_compile_options(tahr_binding PRIVATE -O0)
+set_source_files_properties(binding/ops.cpp binding/trees.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(tahr_binding PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 # nanobind's own sources aren't this project's to lint.
 set_target_properties(nanobind-static-abi3 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

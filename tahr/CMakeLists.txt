@@ -1,7 +1,7 @@
 find_package(fmt REQUIRED)
 
 # Each room uses only rooms that come before it.
-foreach(room core graph backends/reference backends/cpu backends/pjrt conformance runtime cluster data nn formats train models tune inspect top)
+foreach(room core graph backends/reference backends/cpu backends/pjrt runtime ops conformance cluster data nn formats train models tune inspect top)
   add_subdirectory(${room})
 endforeach()
 
@@ -10,5 +10,6 @@ add_library(tahr SHARED)
 add_library(tahr::tahr ALIAS tahr)
 target_link_libraries(tahr PUBLIC fmt::fmt PRIVATE ${rooms})
 target_compile_features(tahr PUBLIC cxx_std_20)
-target_include_directories(tahr PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include>)
+target_include_directories(tahr PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${TAHR_DECLARED}>
+                           $<INSTALL_INTERFACE:include>)
 target_link_options(tahr PRIVATE LINKER:-Bsymbolic-functions)

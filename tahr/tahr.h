@@ -46,6 +46,7 @@
 #include "tahr/nn/optimizers.h"
 #include "tahr/nn/schedules.h"
 #include "tahr/nn/summary.h"
+#include "tahr/ops/all.h"
 #include "tahr/runtime/host_op.h"
 #include "tahr/runtime/jit.h"
 #include "tahr/runtime/random.h"

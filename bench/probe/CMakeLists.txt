@@ -8,7 +8,7 @@ target_link_libraries(tahr_without_cpu PRIVATE ${rooms})
 
 add_executable(tahr-probe main.cpp left_out.cpp static_fmt.cpp $<TARGET_OBJECTS:tahr_workloads>)
 set_target_properties(tahr-probe PROPERTIES UNITY_BUILD OFF)  # static_fmt.cpp must come first in its unit.
-target_include_directories(tahr-probe PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(tahr-probe PRIVATE ${PROJECT_SOURCE_DIR} ${TAHR_DECLARED})
 find_library(STATIC_ZLIB libz.a REQUIRED)
 target_link_libraries(tahr-probe PRIVATE tahr_without_cpu ${STATIC_ZLIB})
 target_compile_options(tahr-probe PRIVATE $<$<CONFIG:Release>:-Og>)

@@ -205,19 +205,6 @@ nb::object Convert<Shape>::to(const Shape& value) {
 }
 
 template <>
-Dims Convert<Dims>::from(nb::handle object) {
-  if (!nb::hasattr(object, "__iter__")) return {from_python<int64_t>(object)};
-  Dims dims;
-  for (const nb::handle size : object) {
-    if (size.is_none()) fail_type("a size, such as one from tahr.ops.shape(x) or -1", size);
-    dims.push_back(nb::hasattr(size, "source")
-                       ? from_python<Tensor>(size.attr("source")).dim(from_python<int>(size.attr("axis")))
-                       : Dim(from_python<int64_t>(size)));
-  }
-  return dims;
-}
-
-template <>
 Array Convert<Array>::from(nb::handle object) {
   const nb::object prepared = helper("as_array")(object);
   const auto array = std::make_shared<NumpyArray>(nb::cast<NumpyArray>(prepared, false));

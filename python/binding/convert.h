@@ -51,6 +51,7 @@ template <class T>
 inline constexpr const char* kKind = nullptr;
 // clang-format off
 template <> inline constexpr const char* kKind<Tensor> = "tensor";
+template <> inline constexpr const char* kKind<Dim> = "size";
 template <> inline constexpr const char* kKind<Variable> = "variable";
 template <> inline constexpr const char* kKind<Layer> = "layer";
 template <> inline constexpr const char* kKind<Optimizer> = "optimizer";
@@ -269,7 +270,6 @@ TAHR_CONVERTS(Config);
 TAHR_CONVERTS(Arguments);
 TAHR_CONVERTS(DType);
 TAHR_CONVERTS(Shape);
-TAHR_CONVERTS(Dims);
 TAHR_CONVERTS(Array);
 TAHR_CONVERTS(Model);
 #undef TAHR_CONVERTS

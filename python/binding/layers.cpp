@@ -1,13 +1,15 @@
 // Layers and models, and the subclasses of them that are written in Python.
 
 #include "python/binding/binding.h"
+#include "python/binding/trees.h"
 #include "tahr/core/text.h"
-#include "tahr/graph/symbolic.h"
+#include "tahr/graph/op_types.h"
 #include "tahr/nn/late_settings.h"
 #include "tahr/nn/layer_call.h"
 #include "tahr/nn/layers/input.h"
 #include "tahr/nn/layers/lambda.h"
 #include "tahr/nn/layers/preprocessing.h"
+#include "tahr/nn/layers/registry.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/summary.h"
 #include "tahr/runtime/trace.h"
@@ -24,11 +26,18 @@ class PythonLayer : public Base, public Subclassed {
   template <class... Args>
   explicit PythonLayer(const Object& self, const Args&... args) : Base(args...), Subclassed(self) {}
 
-  void build(const Shapes& shapes) override { call_method(self, "_on_build", shapes); }
+  void build(const Shapes& shapes) override {
+    call_method(self, "_on_build", shapes, this->built_for().first, this->built_for().second);
+  }
   Tensors call(const Tensors& inputs, const Call& call) override {
     return call_method<Tensors>(self, "_on_call", inputs,
-                                call.training_is_set ? std::optional(call.training) : std::nullopt);
+                                call.training_is_set ? std::optional(call.training) : std::nullopt,
+                                call.options.positional, call.options.keywords);
   }
+  bool takes_keyword(std::string_view name) const override {
+    return call_method<bool>(self, "_on_takes_keyword", std::string(name));
+  }
+  bool takes_positional() const override { return true; }
   Config config() const override { return call_method<Config>(self, "_on_config"); }
   Named<Layer> sublayers() const override { return call_method<Named<Layer>>(self, "_on_sublayers"); }
   Named<Layer> sublayers_by_key() const override { return call_method<Named<Layer>>(self, "_on_sublayers_by_key"); }
@@ -99,7 +108,7 @@ Named<Layer> layer_options(const Layer& layer) {
   return layers;
 }
 
-Tensors call_layer(const Layer& layer, const Tensors& inputs, const nb::object& keywords) {
+CallOptions call_options(const nb::object& keywords) {
   const Keywords given(keywords);
   CallOptions options;
   given.read("training", options.training);
@@ -108,17 +117,19 @@ Tensors call_layer(const Layer& layer, const Tensors& inputs, const nb::object& 
   given.read("attention_mask", options.attention_mask);
   given.read("use_causal_mask", options.use_causal_mask);
   given.read("return_attention_scores", options.return_attention_scores);
-  return layer.call(inputs, options);
+  given.read("positional", options.positional);
+  given.read("keywords", options.keywords);
+  return options;
 }
 
 /// The masks of a built-in layer's outputs. Nothing that the call assigns or adds is kept.
 Tensors output_masks(const Layer& layer, const Tensors& inputs) {
   Shapes shapes;
   for (const Tensor& input : inputs) shapes.push_back(input.shape());
-  if (!layer.built()) layer.build(reopened(shapes));
+  if (!layer.built()) layer.build(open_shapes(shapes));
   const Trace discarded;
   Tensors masks;
-  for (const Tensor& output : layer.impl().call_as_part(inputs, false)) {
+  for (const Tensor& output : layer.impl().call_as_part(inputs, {.training = false})) {
     masks.push_back(output.mask().defined() || !layer.impl().supports_masking ? output.mask() : inputs.at(0).mask());
   }
   return masks;
@@ -141,7 +152,7 @@ Variable add_weight(const Layer& layer, Text name, const Shape& shape, const nb:
                         held_or_none<Constraint>(constraint)};
   given.read("trainable", options.trainable);
   given.read("dtype", options.dtype);
-  options.dtype = graph_dtype(options.dtype);
+  given.read("autocast", options.autocast);
   return layer.impl().add_weight(name, shape, options);
 }
 
@@ -175,15 +186,17 @@ void bind_layer(Functions layer) {
     return handle_to(make_layer<PythonLayer<LayerImpl>>(self, class_name, name, trainable));
   });
   layer.def("of_function", make_lambda);
-  layer.def("call", call_layer);
+  layer.def("call", [](const Layer& self, const Tensors& inputs, const nb::object& options) {
+    return self.call(inputs, call_options(options));
+  });
   layer.def("build", [](const Layer& self, const Shapes& shapes) { self.build(shapes); });
-  layer.def("call_body", [](const Layer& self, const Tensors& inputs, std::optional<bool> training) {
-    return self.impl().call_as_part(inputs, training);
+  layer.def("call_body", [](const Layer& self, const Tensors& inputs, const nb::object& options) {
+    return self.impl().call_as_part(inputs, call_options(options));
   });
   layer.def("output_masks", output_masks);
-  layer.def("open_shapes", [](const Shapes& shapes) { return reopened(shapes); });
+  layer.def("open_shapes", [](const Shapes& shapes) { return open_shapes(shapes); });
   layer.def("is_probing", is_probing);
-  layer.def("reopened", [](Text message) { return reopened(message); });
+  layer.def("with_none_for_open", [](Text message) { return with_none_for_open(message); });
   layer.def("layer_options", layer_options);
   layer.def("flatten", &Layer::flatten);
   // A Python layer notices what was put into its lists when it is asked for its sublayers.
@@ -218,8 +231,10 @@ void bind_layer(Functions layer) {
             [](const Layer& self, const Variable& weight) { return handle_to(self.impl().track_weight(weight)); });
   layer.def("untrack_weight", [](const Layer& self, const Variable& weight) { self.impl().untrack_weight(weight); });
   layer.def("set_companion", [](const Layer& self, const Object& companion) { self.impl().companion = companion; });
-  layer.def("keep_options", [](const Layer& self, const Config& options) { self.impl().kept_options = options; });
-  layer.def("kept_options", [](const Layer& self) { return self.impl().kept_options; });
+  layer.def("policy", [](const Layer& self) { return self.dtype_policy().name(); });
+  layer.def("set_policy", [](const Layer& self, Text name) { self.set_dtype_policy(policy_of(self.name(), name)); });
+  layer.def("autocast", [](const Layer& self) { return self.impl().autocast; });
+  layer.def("set_autocast", [](const Layer& self, bool value) { self.impl().autocast = value; });
   layer.def("add_state", [](const Layer& self, const Variable& state) { self.impl().add_state(state); });
   layer.def("add_loss", [](const Layer& self, const Tensor& loss) { self.impl().add_loss(loss); });
   layer.def("add_metric",
@@ -259,9 +274,19 @@ void bind_model(Functions model) {
   model.def("strategy", [](const Model& self) { return self.impl().strategy(); });
 }
 
+void bind_policies(Functions policy) {
+  policy.def("types", [](Text name) {
+    const DTypePolicy parsed{std::string_view(name)};
+    return std::vector{parsed.compute, parsed.variable};
+  });
+  policy.def("of_process", [] { return DTypePolicy::global().name(); });
+  policy.def("set_for_process", [](Text name) { DTypePolicy::set_global(std::string_view(name)); });
+}
+
 const Binding layers_binding([](nb::module_& core) {
   bind_layer({core, "layer"});
   bind_model({core, "model"});
+  bind_policies({core, "policy"});
 });
 
 }  // namespace

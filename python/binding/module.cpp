@@ -15,6 +15,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     raise("FileError", error);
   } catch (const DeviceError& error) {
     raise("DeviceError", error);
+  } catch (const IndexError& error) {
+    raise("OutOfRangeError", error);
   } catch (const InputError& error) {
     raise("InputError", error);
   } catch (const Error& error) {

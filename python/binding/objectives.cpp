@@ -1,6 +1,7 @@
 // What `compile` takes: optimizers, losses and metrics.
 
 #include "python/binding/binding.h"
+#include "tahr/graph/ops/building.h"
 #include "tahr/nn/metric_impl.h"
 #include "tahr/nn/model_impl.h"
 
@@ -127,6 +128,9 @@ void bind_metric(Functions metric) {
   metric.def("set_higher_is_better",
              [](const Metric& self, std::optional<bool> value) { self.impl().higher_is_better = value; });
   metric.def("config", &Metric::to_config);
+  metric.def("values", [](const Metric& self, const Tensor& y_true, const Tensor& y_pred) {
+    return dynamic_cast<const MeanMetric&>(self.impl()).function()(as_full_float(y_true), as_full_float(y_pred));
+  });
   metric.def("update_state", &Metric::update_state);
   metric.def("add", &Metric::add);
   metric.def("result", &Metric::result);

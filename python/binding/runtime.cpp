@@ -1,12 +1,11 @@
 // Tensors, variables, random numbers, strategies and compiled functions.
 
 #include "python/binding/binding.h"
+#include "python/binding/trees.h"
 #include "tahr/core/log.h"
-#include "tahr/graph/autodiff.h"
-#include "tahr/graph/ops/movement.h"
 #include "tahr/nn/constraints.h"
 #include "tahr/nn/late_settings.h"
-#include "tahr/nn/layers/op_layers.h"
+#include "tahr/ops/random.h"
 #include "tahr/runtime/evaluate.h"
 #include "tahr/runtime/host_op.h"
 #include "tahr/runtime/jit.h"
@@ -18,17 +17,6 @@ namespace tahr::python {
 namespace {
 
 using Text = const std::string&;
-using Seed = const std::optional<SeedGenerator>&;
-
-/// Each parameter as (name, kind, required, default).
-Config op_parameters(Text name) {
-  static const char* const kKinds[] = {"tensor", "list", "pack", "option", "option"};
-  Config listed = Config::list();
-  for (const OpParameter& each : op_class(name).parameters) {
-    listed.push_back(Config::list({each.name, kKinds[static_cast<int>(each.kind)], each.required, each.value}));
-  }
-  return listed;
-}
 
 void bind_tensors(Functions tensor) {
   tensor.def("from_array", [](const Array& array) { return handle_to(Tensor(array)); });
@@ -38,21 +26,18 @@ void bind_tensors(Functions tensor) {
   tensor.def("shape", &Tensor::shape);
   tensor.def("dtype", &Tensor::dtype);
   tensor.def("is_symbolic", &Tensor::is_symbolic);
-  tensor.def("has_value", has_value);
+  tensor.def("has_value", &Tensor::has_value);
   tensor.def("mask", &Tensor::mask);
   tensor.def("with_mask", &Tensor::with_mask);
   tensor.def_without_gil("array", [](const Tensor& x) { return x.array().copy(); });
-  tensor.def("reshape", ops::reshape);
-  tensor.def("broadcast_to", ops::broadcast_to);
   tensor.def("evaluate", [](const Tensors& tensors) {
     const nb::gil_scoped_release released;
     return evaluate(tensors);
   });
-  tensor.def("grad", [](const Tensor& y, const Tensors& xs) { return grad(y, xs); });
-  tensor.def("op_names", [] { return op_registry().names(); });
-  tensor.def("op_parameters", op_parameters);
-  tensor.def("apply",
-             [](Text name, const Tensors& inputs, const Config& options) { return apply_op(name, inputs, options); });
+  tensor.def("size", &Tensor::dim);
+  tensor.def("combine_sizes", [](Text operation, const Tree& a, const Tree& b) {
+    return Dim::of(operation.at(0), a.as_size(), b.as_size());
+  });
 }
 
 void constrain(const Variable& variable, Variable::Constraint constraint) {
@@ -62,8 +47,10 @@ void constrain(const Variable& variable, Variable::Constraint constraint) {
 }
 
 void bind_variables(Functions variable) {
-  variable.def("create", [](const Array& value, Text name, bool trainable) {
-    return handle_to(Variable(value, name, trainable));
+  variable.def("create", [](const Tensor& first, Text name, bool trainable, bool autocast) {
+    const Variable made(first.type(), [value = first.array()] { return value.copy(); }, name, trainable);
+    made.set_autocast(autocast && is_float(first.dtype()));
+    return handle_to(made);
   });
   variable.def("name", &Variable::name);
   variable.def("path", &Variable::path);
@@ -83,9 +70,12 @@ void bind_variables(Functions variable) {
     constrain(self, constraint ? Variable::Constraint(std::any_cast<Constraint>(constraint->value)) : nullptr);
   });
   variable.def("value", &Variable::value);
+  variable.def("uncast", [](const Variable& self) {
+    const Scoped own_type(TraceContext::current().call.compute_dtype, std::nullopt);
+    return self.value();
+  });
   variable.def_without_gil("array", &Variable::array);
   variable.def_without_gil("assign", &Variable::assign);
-  variable.def("grad", [](const Tensor& y, const Variables& variables) { return grad_where_connected(y, variables); });
 }
 
 void bind_random(Functions draws) {
@@ -93,18 +83,6 @@ void bind_random(Functions draws) {
   draws.def("next_seed", []() -> int64_t { return next_seed(); });
   draws.def("generator", [](std::optional<int64_t> seed) { return handle_to(SeedGenerator(seed)); });
   draws.def("state", &SeedGenerator::state);
-  draws.def("normal", [](const Dims& shape, double mean, double stddev, Seed seed) {
-    return random::normal(shape, {mean, stddev, seed});
-  });
-  draws.def("uniform", [](const Dims& shape, double minval, double maxval, Seed seed) {
-    return random::uniform(shape, {minval, maxval, seed});
-  });
-  draws.def("randint", [](const Shape& shape, int64_t minval, int64_t maxval, Seed seed) {
-    return random::randint(shape, minval, maxval, seed.value_or(SeedGenerator::global()));
-  });
-  draws.def("dropout", [](const Tensor& x, double rate, const std::optional<Shape>& noise_shape, Seed seed) {
-    return random::dropout(x, rate, {noise_shape, seed});
-  });
 }
 
 void bind_strategies(Functions strategy) {
@@ -128,7 +106,7 @@ const JitFunction& compiled(const Handle& handle) { return std::any_cast<const J
 Tensors run_on_host(Text name, const std::function<Arrays(const Arrays&)>& function, const Tensors& inputs,
                     const std::vector<DType>& dtypes, const std::vector<Shape>& shapes) {
   std::vector<TensorType> results;
-  for (size_t i = 0; i < dtypes.size(); ++i) results.push_back({graph_dtype(dtypes[i]), shapes.at(i)});
+  for (size_t i = 0; i < dtypes.size(); ++i) results.push_back({dtypes[i], shapes.at(i)});
   return host_op(name, function, inputs, results);
 }
 

@@ -17,6 +17,7 @@ from tahr import job as job
 from tahr import layers as layers
 from tahr import losses as losses
 from tahr import metrics as metrics
+from tahr import mixed_precision as mixed_precision
 from tahr import models as models
 from tahr import ops as ops
 from tahr import optimizers as optimizers
@@ -27,13 +28,15 @@ from tahr import text as text
 from tahr import tuner as tuner
 from tahr import utils as utils
 from tahr._gan import Gan as Gan
+from tahr._gradients import GradientTape as GradientTape
+from tahr._gradients import grad as grad
+from tahr._gradients import remat as remat
 from tahr._inspect import check as check
 from tahr._inspect import verify as verify
 from tahr._keras import from_keras as from_keras
-from tahr._runtime import GradientTape as GradientTape
+from tahr._policy import DTypePolicy as DTypePolicy
 from tahr._runtime import Strategy as Strategy
 from tahr._runtime import devices as devices
-from tahr._runtime import grad as grad
 from tahr._runtime import host_op as host_op
 from tahr._runtime import jit as jit
 from tahr._tensor import Tensor as Tensor

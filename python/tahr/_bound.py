@@ -37,6 +37,11 @@ class Bound:
         raise wrong_type(f"a tahr {cls._kind}", value)
 
     @classmethod
+    def _get(cls, identifier: Any) -> Any:
+        """The object for a name or a config. Through this, a module reaches a kind that is defined above it."""
+        raise NotImplementedError
+
+    @classmethod
     def _class_for(cls, handle: Handle) -> type[Self]:
         """The subclass for a value that was made in C++."""
         return cls
@@ -149,9 +154,10 @@ def _as_floats(value: Any, array: Array) -> Array:
 
 
 def dtype_name(dtype: Any) -> str:
-    if isinstance(dtype, str) and dtype == "bfloat16":
-        return dtype
-    return np.dtype(getattr(dtype, "name", dtype)).name
+    name = getattr(dtype, "name", None) or (
+        dtype.__name__ if getattr(dtype, "__module__", "") == "ml_dtypes" else dtype
+    )
+    return "bfloat16" if isinstance(name, str) and name == "bfloat16" else np.dtype(name).name
 
 
 def _plain(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Carries the arguments of a Python layer's `call` through C++, which knows only flat lists of tensors."""
+"""Carries the arguments of a Python layer's `call` through C++, as its tensors and a template of the rest."""
 
 import contextlib
 import inspect
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tahr import _core, _tree
 from tahr._bound import takes_any_keyword, to_json, wrong_type
+from tahr._declared import OPS
 from tahr._input_spec import require_fit, require_tensors_fit
 from tahr._tensor import Operand, Tensor, as_tensor, is_tensor_like
 from tahr.errors import Error
@@ -34,9 +35,12 @@ def _is_input(value: Any) -> bool:
     return isinstance(value, Operand) or (is_tensor_like(value) and getattr(value, "ndim", 1) > 0)
 
 
+def template_of(positional: Any, keywords: Any) -> Any:
+    """From a call's options. None if its caller gave only tensors."""
+    return None if positional is None else (tuple(positional), keywords or {})
+
+
 class _Direct(threading.local):
-    # Of the call that Python is making on this thread.
-    arguments: Any = None
     # Whether C++ has begun the call, and the layer's own `__call__` is running inside it.
     is_inside = False
     is_running = False
@@ -49,7 +53,7 @@ class Calls:
         self.parameters = dict(list(inspect.signature(layer_class.call).parameters.items())[1:])
         self.build_parameters = list(inspect.signature(layer_class.build).parameters)[1:]
         self.computes_mask = layer_class._overrides("compute_mask")
-        # For the calls that a model makes, by their number of tensors.
+        # For a caller that gives only tensors, such as a step: how a subclassed model nests so many.
         self.recorded: dict[int, Any] = {}
         self.outputs: Any = _tree.LEAF
         self.has_own_entry = layer_class._overrides("__call__")
@@ -64,7 +68,7 @@ class Calls:
         named = dict(zip(self.parameters, args[1:] and args, strict=False))
         if "training" in named:
             args, kwargs = args[:1], dict(list(named.items())[1:]) | kwargs
-        options = {"training": kwargs.pop("training", None)}
+        options: dict[str, Any] = {"training": kwargs.pop("training", None)}
         if self.collects_training and options["training"] is not None:
             kwargs["training"] = options["training"]
         if "mask" not in self.parameters and (mask := kwargs.pop("mask", None)) is not None:
@@ -72,23 +76,16 @@ class Calls:
         inputs, template = _tree.split((args, kwargs), _is_input)
         if not inputs:
             raise wrong_type(f"a tensor or an array as the input of '{layer.name}'", args[0] if args else None)
-        is_recorded = any(isinstance(x, Tensor) and _core.tensor.is_symbolic(x) for x in inputs)
-        if is_recorded and self.recorded.get(len(inputs), template) != template:
-            raise ValueError(
-                f"'{layer.name}' is used in a model twice, with different arguments: {self.recorded[len(inputs)]} and "
-                f"{template}. Pass what differs as a tensor, or use two layers."
-            )
+        options["positional"], options["keywords"] = template
         is_inside = self._direct.is_inside
-        with self._setting(arguments=template, is_inside=False):
+        with self._setting(is_inside=False):
             if is_inside:
                 for index, each in enumerate(options.get("mask", ())):
                     inputs[index] = _core.tensor.with_mask(inputs[index], each)
-                outputs = _core.layer.call_body(layer, inputs, options["training"])
-            else:
-                outputs = _core.layer.call(layer, inputs, options)
-        if is_recorded:
-            self.recorded[len(inputs)], self.is_applied = template, True
-        elif _core.layer.is_model(layer) and len(args) == 1 and not kwargs:
+            outputs = (_core.layer.call_body if is_inside else _core.layer.call)(layer, inputs, options)
+        if any(isinstance(x, Tensor) and _core.tensor.is_symbolic(x) for x in inputs):
+            self.is_applied = True
+        if _core.layer.is_model(layer) and len(args) == 1 and not kwargs:
             self.recorded.setdefault(len(inputs), template)
         return _tree.join(self.outputs, outputs)
 
@@ -105,9 +102,8 @@ class Calls:
     def is_running(self) -> bool:
         return self._direct.is_running
 
-    def arguments(self, values: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        template = self._direct.arguments or self.recorded.get(len(values))
-        return _tree.join(template or self._usual(len(values)), values)
+    def arguments(self, values: list[Any], template: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return _tree.join(template or self.recorded.get(len(values)) or self._usual(len(values)), values)
 
     def _usual(self, count: int) -> Any:
         """One tensor for each parameter, or else all in one list."""
@@ -135,8 +131,8 @@ class Calls:
             self.recorded.setdefault(len(flat), ((structure,), {}))
         _core.layer.build(layer, flat)
 
-    def build(self, layer: "Layer", shapes: list[Any]) -> None:
-        args, kwargs = self.arguments(shapes)
+    def build(self, layer: "Layer", shapes: list[Any], template: Any) -> None:
+        args, kwargs = self.arguments(shapes, template)
         named = dict(zip(self.parameters, args, strict=False)) | kwargs
         first = next(iter(named.values()))
         if layer.input_spec:
@@ -147,9 +143,9 @@ class Calls:
         else:
             layer.build(**{name: named.get(name.removesuffix("_shape")) for name in self.build_parameters})
 
-    def run(self, layer: "Layer", inputs: list[Tensor], training: bool | None) -> list[Any]:
-        args, kwargs = self.arguments(inputs)
-        if self.has_own_entry and not self.is_applied and self._direct.arguments is None:
+    def run(self, layer: "Layer", inputs: list[Tensor], training: bool | None, template: Any) -> list[Any]:
+        args, kwargs = self.arguments(inputs, template)
+        if self.has_own_entry and not self.is_applied and template is None:
             # A Sequential, a wrapper or a step has called the layer from C++.
             with self._setting(is_inside=True):
                 result = layer(*args, **kwargs | ({"training": training} if self._entry_takes_training(layer) else {}))
@@ -215,12 +211,12 @@ def _call(layer: "Layer", args: tuple[Any, ...], kwargs: dict[str, Any], first: 
             raise
     # Shapes are inferred without masks, and this layer counts on one.
     tensors, structure = _tree.split(first, _is_input)
-    masks = [_core.tensor.broadcast_to(True, tensor.shape[:2]) for tensor in tensors]
+    masks = [OPS["broadcast_to"](True, tensor.shape[:2]) for tensor in tensors]
     return layer.call(*args, **kwargs | {"mask": _tree.join(structure, masks)})
 
 
 def _locate(error: Exception, layer: "Layer", inputs: list[Tensor]) -> None:
     shapes = " and ".join(str(tensor.shape) for tensor in inputs)
-    error.add_note(_core.layer.reopened(f"In '{layer.name}' ({type(layer).__name__}), called on {shapes}."))
+    error.add_note(_core.layer.with_none_for_open(f"In '{layer.name}' ({type(layer).__name__}), called on {shapes}."))
     if isinstance(error, Error):
-        error.args = (_core.layer.reopened(str(error)),)
+        error.args = (_core.layer.with_none_for_open(str(error)),)

@@ -9,6 +9,7 @@ from tahr._core import Handle
 from tahr._derived import Configured
 from tahr._tensor import Tensor
 from tahr._watched import Watched
+from tahr.saving import deserialize
 
 
 class Function(Watched, Configured):
@@ -69,8 +70,6 @@ class Function(Watched, Configured):
 
     @classmethod
     def _get(cls, identifier: Any) -> Any:
-        from tahr.saving import deserialize
-
         if isinstance(identifier, str | Mapping):
             return deserialize(cls._kind, identifier)
         if identifier is not None:

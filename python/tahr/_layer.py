@@ -3,19 +3,20 @@
 import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from tahr import _bodies, _core, _tree
+from tahr import _bodies, _core, _tree, activations, regularizers
 from tahr._bound import Array, Bound, dtype_name, from_json, handle_of, kept_in, to_json
-from tahr._calls import STORED_CALLS, Calls, is_shape, shapes_of
+from tahr._calls import STORED_CALLS, Calls, is_shape, shapes_of, template_of
 from tahr._core import Handle
-from tahr._derived import fields
+from tahr._derived import built_in_class, fields
 from tahr._parts import Holdings, Part, parts_of
-from tahr._policy import StoredPolicy, accepted_policy, with_stored_policy
+from tahr._policy import DTypePolicy, policy_name, with_named_policy
 from tahr._stored_layer import StoredLayer
 from tahr._tensor import Tensor, Variable
 from tahr._watched import Watched
 from tahr.errors import InputError
+from tahr.saving import deserialize_nested
 
 _CALL_OPTIONS = ("training", "mask", "initial_state", "attention_mask", "use_causal_mask", "return_attention_scores")
 # What C++ asks of a layer that Python carries out, and of no other.
@@ -50,12 +51,15 @@ class Layer(Watched, StoredLayer, kind="layer"):
     """
 
     _keras_module = "layers"
+    _model_class: ClassVar[type["Layer"]]
     # Set if Python carries out the layer.
     _calls: Calls | None = None
     # The built-in layer that such a subclass derives from.
     _body: Handle | None = None
     _body_options: _bodies.BodyOptions
     _is_building = False
+    # Whether `from_keras` made it from the ops of a Keras layer, its `original`.
+    _is_traced = False
     # The call of `build` that C++ is to make, in place of one with the shapes that it has.
     _pending_build: Callable[[], None] | None = None
     _is_declared_built = False
@@ -74,7 +78,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
             return
         options = self._options(args, kwargs)
         if self._built_in != "InputLayer" and options.get("dtype") is not None:
-            options["dtype"] = accepted_policy(type(self).__name__, options["dtype"], self._is_built_in())
+            options["dtype"] = policy_name(options["dtype"])
         names = [field.name for field in fields(self._kind, self._built_in)]
         if self._is_built_in() or not self._overrides(*_HOOKS, *_bodies.INNER_HOOKS, *names):
             self._bind(self._make_built_in(options))
@@ -85,7 +89,14 @@ class Layer(Watched, StoredLayer, kind="layer"):
         regularizer = options.pop("activity_regularizer", None)
         self._body, self._body_options = self._make_built_in(options), _bodies.BodyOptions(options)
         name, trainable = _core.layer.name(self._body), _core.layer.trainable(self._body)
-        self._subclass(type(self).__name__, name=name, trainable=trainable, activity_regularizer=regularizer)
+        self._subclass(
+            type(self).__name__,
+            name=name,
+            trainable=trainable,
+            activity_regularizer=regularizer,
+            dtype=_core.layer.policy(self._body),
+            autocast=_core.layer.autocast(self._body),
+        )
 
     def _make_built_in(self, options: dict[str, Any]) -> Handle:
         """The built-in layer. This object keeps the functions among its options, and in the layers that it copies."""
@@ -115,18 +126,17 @@ class Layer(Watched, StoredLayer, kind="layer"):
         name, trainable = self._common_options(args, kwargs)
         self._calls = Calls(type(self))
         self._bind(_core.layer.subclass(self, class_name, name, trainable))
-        self._keep_policy(kwargs.get("dtype"))
+        self._take_policy(kwargs)
         if regularizer is not None:
             self.activity_regularizer = regularizer
 
-    def _keep_policy(self, dtype: Any) -> None:
-        if (policy := accepted_policy(type(self).__name__, dtype, False)) != "float32":
-            _core.layer.keep_options(self, {"dtype": policy})
+    def _take_policy(self, kwargs: Mapping[str, Any]) -> None:
+        self.dtype_policy = kwargs.get("dtype")
+        _core.layer.set_autocast(self, kwargs.get("autocast", not (self._body and _core.layer.is_model(self._body))))
 
     def _common_options(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, bool]:
         for unknown in [*args, *kwargs.keys() - {"name", "trainable", "dtype", "autocast"}]:
             raise TypeError(f"{type(self).__name__} got the unexpected argument {unknown!r}.")
-        accepted_policy(type(self).__name__, kwargs.get("dtype"), False)
         if self._overrides("losses"):
             raise TypeError(
                 f"{type(self).__name__} defines 'losses', which tahr's steps don't read. Call add_loss, or define a "
@@ -136,9 +146,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     @classmethod
     def _class_for(cls, handle: Handle) -> type[Self]:
-        from tahr.models import Model
-
-        general = Model if _core.layer.is_model(handle) else cls
+        general: Any = Layer._model_class if _core.layer.is_model(handle) else cls
         return cls._built_in_classes.get(("layer", _core.layer.class_name(handle)), general)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -216,10 +224,11 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         """Found by tracing the layer, so a subclass needn't define it."""
-        from tahr.layers import Input
-
+        input_layer = built_in_class("layer", "InputLayer")
         shapes, structure = _tree.split(input_shape, is_shape)
-        outputs = self(_tree.join(structure, [Input(batch_shape=shape) for shape in shapes]))
+        outputs = self(
+            _tree.join(structure, [_core.layer.input_tensor(input_layer(batch_shape=shape)) for shape in shapes])
+        )
         tensors, template = _tree.split(outputs, lambda value: isinstance(value, Tensor))
         return _tree.join(template, [tensor.shape for tensor in tensors])
 
@@ -245,13 +254,13 @@ class Layer(Watched, StoredLayer, kind="layer"):
         self._require_no_rerun(f"the weight '{name}'" if name else "a weight")
         self._follow_parts()
         if initializer is None:
-            initializer = "glorot_uniform" if "float" in dtype_name(dtype or "float32") else "zeros"
+            initializer = "glorot_uniform" if "float" in dtype_name(dtype or self.variable_dtype) else "zeros"
         functions = {"initializer": initializer, "regularizer": regularizer, "constraint": constraint}
         with self._keeping_functions():
             options = {kind: handle_of(kind, value) for kind, value in functions.items() if value is not None}
         self._outlive_references()
         name = name or f"variable_{len(_core.layer.own_weights(self))}"
-        keywords = options | {"trainable": trainable, "dtype": dtype}
+        keywords = options | {"trainable": trainable, "dtype": dtype, "autocast": autocast}
         return _core.layer.add_weight(self, name, () if shape is None else shape, keywords)
 
     def add_variable(self, shape: Sequence[int], initializer: Any, dtype: Any = None, **kwargs: Any) -> Variable:
@@ -283,10 +292,33 @@ class Layer(Watched, StoredLayer, kind="layer"):
         return str(_core.layer.name(self))
 
     @property
-    def dtype(self) -> str:
-        return "float32"
+    def dtype_policy(self) -> DTypePolicy:
+        """The types that the layer computes in and keeps its weights in. It can be set until the layer is built."""
+        return DTypePolicy(_core.layer.policy(self))
 
-    compute_dtype = variable_dtype = input_dtype = dtype
+    @dtype_policy.setter
+    def dtype_policy(self, value: Any) -> None:
+        for native in filter(None, (self._body, self._handle)):
+            _core.layer.set_policy(native, policy_name(value))
+
+    @property
+    def variable_dtype(self) -> str:
+        return str(self.dtype_policy.variable_dtype)
+
+    @property
+    def compute_dtype(self) -> str:
+        return str(self.dtype_policy.compute_dtype)
+
+    @property
+    def autocast(self) -> bool:
+        """Whether inputs that are floats are cast to the `compute_dtype`."""
+        return bool(_core.layer.autocast(self))
+
+    @autocast.setter
+    def autocast(self, value: bool) -> None:
+        _core.layer.set_autocast(self, value)
+
+    dtype, input_dtype = variable_dtype, compute_dtype
 
     @property
     def built(self) -> bool:
@@ -344,15 +376,11 @@ class Layer(Watched, StoredLayer, kind="layer"):
     @property
     def activity_regularizer(self) -> Any:
         """Adds a penalty on the outputs, divided by the batch size."""
-        from tahr import regularizers
-
         stored = None if self._calls else _core.layer.config(self).get("activity_regularizer")
         return vars(self).get("activity_regularizer") or regularizers.get(stored)
 
     @activity_regularizer.setter
     def activity_regularizer(self, value: Any) -> None:
-        from tahr import regularizers
-
         if not self._calls:
             raise AttributeError(f"The activity_regularizer of '{self.name}' can't change. Make a new layer.")
         regularizer = vars(self)["activity_regularizer"] = regularizers.get(value)
@@ -444,15 +472,15 @@ class Layer(Watched, StoredLayer, kind="layer"):
         common = {"name": self.name, "trainable": self.trainable}
         if self._calls and self.activity_regularizer is not None and not _core.layer.is_model(self):
             own["activity_regularizer"] = from_json(to_json(self.activity_regularizer))
-        if policy := (_core.layer.kept_options(self) or {}).get("dtype"):
-            common["dtype"] = StoredPolicy(policy)
+        if (policy := _core.layer.policy(self)) != "float32" and self._built_in != "InputLayer":
+            common["dtype"] = policy
+        if self._calls and not self.autocast and not self._body:
+            common["autocast"] = False
         return own | {key: value for key, value in common.items() if self._takes(key)}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        from tahr.saving import deserialize_nested
-
-        options = {key: deserialize_nested(value) for key, value in with_stored_policy(config).items()}
+        options = {key: deserialize_nested(value) for key, value in with_named_policy(config).items()}
         regularizer = None if cls._takes("activity_regularizer") else options.pop("activity_regularizer", None)
         made = cls(**{k: v for k, v in options.items() if k not in ("name", "trainable", "dtype") or cls._takes(k)})
         if regularizer is not None:
@@ -468,8 +496,6 @@ class Layer(Watched, StoredLayer, kind="layer"):
         raise AttributeError(f"{type(self).__name__} has no attribute '{name}'.")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "dtype_policy":
-            accepted_policy(type(self).__name__, value, False)
         if "_handle" in vars(self) and not isinstance(getattr(type(self), name, None), property):
             if not self._calls and name[0] != "_":
                 self._require_changeable(name, value)
@@ -527,7 +553,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
         """Whether it takes its class to bring all of it back from a file."""
         return bool(self._calls)
 
-    def _on_build(self, shapes: list[Any]) -> None:
+    def _on_build(self, shapes: list[Any], positional: Any, keywords: Any) -> None:
         assert self._calls
         self._is_building = True
         try:
@@ -535,15 +561,20 @@ class Layer(Watched, StoredLayer, kind="layer"):
             if self._pending_build:
                 self._pending_build()
             elif not self._is_declared_built:
-                self._calls.build(self, shapes)
+                self._calls.build(self, shapes, template_of(positional, keywords))
             self._follow_parts()
         finally:
             self._is_building = False
 
-    def _on_call(self, inputs: list[Tensor], training: bool | None) -> list[Any]:
+    def _on_call(self, inputs: list[Tensor], training: bool | None, positional: Any, keywords: Any) -> list[Any]:
         assert self._calls
         self._follow_parts()
-        return self._calls.run(self, inputs, training)
+        return self._calls.run(self, inputs, training, template_of(positional, keywords))
+
+    def _on_takes_keyword(self, name: str) -> bool:
+        assert self._calls
+        # Python's own call refuses any other that it has no parameter for.
+        return name != "mask" or name in self._calls.parameters
 
     def _on_config(self) -> dict[str, Any]:
         config = {key: value for key, value in self.get_config().items() if key not in ("name", "trainable")}
@@ -570,7 +601,5 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
 def _option(name: str, value: Any) -> Any:
     if name.endswith("activation"):
-        from tahr import activations
-
         return activations.get(value)
     return tuple(value) if isinstance(value, list) else value

@@ -1,33 +1,41 @@
-"""A layer's `dtype`. tahr computes in float32, so another policy is refused unless it only passes through a file."""
+"""The types that layers compute in."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from tahr import _core
 from tahr._bound import dtype_name
-from tahr.errors import InputError
-
-_MIXED = ("mixed_float16", "mixed_bfloat16")
 
 
-class StoredPolicy(str):
-    """The name of a policy that a config holds, and that saving writes back."""
-
-
-def with_stored_policy(config: Mapping[str, Any]) -> dict[str, Any]:
-    stored = config.get("dtype")
-    name = stored.get("config", {}).get("name") if isinstance(stored, Mapping) else stored
-    return dict(config) | ({"dtype": StoredPolicy(name)} if isinstance(name, str) else {})
-
-
-def accepted_policy(class_name: str, dtype: Any, is_built_in: bool) -> str:
-    """The policy's name. A built-in layer takes a mixed one, as a hint that changes neither weights nor meaning."""
+def policy_name(dtype: Any) -> str:
+    """From a name, a type, a policy or its stored form. None stands for the global policy."""
     if isinstance(dtype, Mapping):
-        dtype = with_stored_policy({"dtype": dtype})["dtype"]
-    name = dtype if isinstance(dtype, str) else getattr(dtype, "name", None) or dtype_name(dtype or "float32")
-    is_kept = name in (*_MIXED, "float16", "bfloat16") and isinstance(dtype, StoredPolicy)
-    if name == "float32" or is_kept or (is_built_in and name in _MIXED):
-        return str(name)
-    raise InputError(
-        f"{class_name} got the dtype '{name}', and tahr's layers compute in float32. Leave it out. For faster "
-        "products use tahr.Strategy(precision='mixed_bfloat16'), and for whole numbers tahr.ops.cast."
-    )
+        dtype = dtype.get("config", {}).get("name") or dtype["class_name"]
+    if dtype is None:
+        return str(_core.policy.of_process())
+    name = dtype if isinstance(dtype, str) else getattr(dtype, "name", None)
+    return name or dtype_name(dtype)
+
+
+def with_named_policy(config: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(config) | ({"dtype": policy_name(config["dtype"])} if isinstance(config.get("dtype"), Mapping) else {})
+
+
+class DTypePolicy:
+    """A type's name, or "mixed_float16" or "mixed_bfloat16", which compute in 16 bits and keep weights in float32."""
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = policy_name(name)
+        self.compute_dtype, self.variable_dtype = _core.policy.types(self.name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DTypePolicy) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f'<DTypePolicy "{self.name}">'
+
+    def _serialize(self) -> str:
+        return self.name

@@ -124,34 +124,6 @@ def jit(function: Callable[..., Any]) -> _Jit:
     return _Jit(function)
 
 
-def grad(y: Any, sources: Any) -> Any:
-    """The gradients of the sum of `y`, in the structure of `sources`, which holds variables or tensors. The gradient
-    for a variable that `y` doesn't depend on is None."""
-    leaves, template = _tree.split(sources, lambda value: isinstance(value, Operand))
-    if all(isinstance(leaf, Variable) for leaf in leaves):
-        return _tree.join(template, _core.variable.grad(y, leaves))
-    return _tree.join(template, _core.tensor.grad(y, leaves))
-
-
-class GradientTape:
-    """For steps that were written for TensorFlow. Every tensor knows how it was computed, so it records nothing."""
-
-    def __init__(self, persistent: bool = False) -> None:
-        pass
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        pass
-
-    def watch(self, tensor: Any) -> None:
-        pass
-
-    def gradient(self, target: Any, sources: Any) -> Any:
-        return grad(target, sources)
-
-
 def host_op(function: Callable[..., Any], *inputs: Any, like: Any = None, name: str | None = None) -> Any:
     """Runs a Python function of NumPy arrays in the middle of a step, on any device. No gradient passes through it.
 

@@ -13,6 +13,8 @@ from typing import Any
 
 from tahr._derived import Configured, fields
 
+_OF_FUNCTIONS = {"tahr.ops", "tahr.ops.image", "tahr.ops.linalg", "tahr.random", "tahr.activations"}
+
 
 def _annotation(field_type: str) -> str:
     if re.search("Activation|Initializer|Regularizer|Constraint|Schedule|Any", field_type):
@@ -76,7 +78,7 @@ def stub(module: ModuleType) -> str:
 
 def main() -> None:
     classes = Configured._built_in_classes.values()
-    for name in {each.__module__ for each in classes} - {"tahr.models"} | {"tahr.ops", "tahr.activations"}:
+    for name in {each.__module__ for each in classes} - {"tahr.models"} | _OF_FUNCTIONS:
         module = sys.modules[name]
         pathlib.Path(inspect.getfile(module)).with_suffix(".pyi").write_text(stub(module))
 

@@ -1,24 +1,17 @@
 """Tensors and variables."""
 
 import functools
-import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from tahr import _core
-from tahr._bound import Array, Bound, as_array, dtype_name, handle_of, object_for
+from tahr._bound import Array, Bound, as_array, dtype_name, handle_of, object_for, wrong_type
 from tahr._core import Handle
+from tahr._declared import NUMBERS, OPS
 
 type Shape = tuple[int | None, ...]
-
-
-def apply(op: str, *inputs: Any, **options: Any) -> "Tensor":
-    """Applies one of the ops in nn/layers/op_table.cpp."""
-    result: Tensor = _core.tensor.apply(op, inputs, options)[0]
-    return result
 
 
 def as_tensor(value: Any) -> "Tensor":
@@ -30,25 +23,54 @@ def is_tensor_like(value: Any) -> bool:
     return hasattr(value, "__array__") and not isinstance(value, type)
 
 
+def is_value(value: Any) -> bool:
+    return isinstance(value, int | float) or is_tensor_like(value)
+
+
+def plain_operand(value: Any) -> Any:
+    """An op's argument of a class that C++ doesn't know, as one that it knows."""
+    if isinstance(value, Variable):
+        return value.value
+    if isinstance(value, Bound) and value._kind in ("size", "seed generator"):
+        return value._handle
+    if isinstance(value, np.bool_ | np.integer | np.floating):
+        return value.item()
+    if isinstance(value, np.dtype | type):
+        return dtype_name(value)
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise wrong_type("a whole number that fits in 64 bits", value)
+    for kind in (int, float, str):
+        if isinstance(value, kind):
+            return kind(value)
+    return list(value) if isinstance(value, range) else as_array(value)
+
+
+def array_of_lists(lists: Sequence[Any]) -> Any:
+    """NumPy is quick at nested lists, unless they hold tensors."""
+    return lists if _holds_tensor(lists) else as_array(lists)
+
+
 def _binary(op: str, reflected: bool = False) -> Any:
-    def method(self: "Operand", other: Any) -> Any:
+    call, number = _core.op.call, NUMBERS["ops", op]
+
+    def method(self: Any, other: Any) -> Any:
         if other is None or isinstance(other, str):
             return NotImplemented
-        return apply(op, other, self) if reflected else apply(op, self, other)
+        return call(number, (other, self) if reflected else (self, other), {})
 
     return method
 
 
 def _bitwise(name: str) -> Any:
-    def method(self: "Operand", other: Any) -> "Tensor":
-        return apply(("Logical" if self.dtype == "bool" else "Bitwise") + name, self, other)
+    def method(self: "Operand", other: Any) -> Any:
+        return OPS[("logical_" if self.dtype == "bool" else "bitwise_") + name](self, other)
 
     return method
 
 
 def _reduction(op: str) -> Any:
     def method(self: "Operand", axis: Any = None, dtype: None = None, out: None = None, keepdims: bool = False) -> Any:
-        return apply(op, self, axis=axis, keepdims=keepdims)
+        return OPS[op](self, axis=axis, keepdims=keepdims)
 
     return method
 
@@ -78,14 +100,13 @@ class Operand:
 
     @property
     def T(self) -> "Tensor":
-        return apply("Transpose", self)
+        return as_tensor(OPS["transpose"](self))
 
     def astype(self, dtype: Any) -> "Tensor":
-        return apply("Cast", self, dtype=dtype_name(dtype))
+        return as_tensor(OPS["cast"](self, dtype))
 
     def reshape(self, *shape: Any) -> "Tensor":
-        result: Tensor = _core.tensor.reshape(self, shape[0] if len(shape) == 1 else shape)
-        return result
+        return as_tensor(OPS["reshape"](self, shape[0] if len(shape) == 1 else shape))
 
     def item(self) -> Any:
         return self.numpy().item()
@@ -123,44 +144,45 @@ class Operand:
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, key: Any) -> "Tensor":
-        from tahr._indexing import subscript
-
-        return subscript(as_tensor(self), key)
+        result: Tensor = OPS["get_item"](self, key)
+        return result
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        raise TypeError("A tensor can't be changed in place. Make a new one with tahr.ops.where or concatenate.")
+        raise TypeError("A tensor can't be changed in place. Make a new one with tahr.ops.where or slice_update.")
 
     def __neg__(self) -> "Tensor":
-        return apply("Negative", self)
+        return as_tensor(OPS["negative"](self))
 
     def __pos__(self) -> "Tensor":
         return as_tensor(self)
 
     def __abs__(self) -> "Tensor":
-        return apply("Absolute", self)
+        return as_tensor(OPS["absolute"](self))
 
     def __invert__(self) -> "Tensor":
-        return apply("LogicalNot", self) if self.dtype == "bool" else apply("Subtract", -1, self)
+        return as_tensor(OPS["logical_not" if self.dtype == "bool" else "bitwise_invert"](self))
 
     def __hash__(self) -> int:
         return id(self)
 
-    __add__, __radd__ = _binary("Add"), _binary("Add", True)
-    __sub__, __rsub__ = _binary("Subtract"), _binary("Subtract", True)
-    __mul__, __rmul__ = _binary("Multiply"), _binary("Multiply", True)
-    __truediv__, __rtruediv__ = _binary("TrueDivide"), _binary("TrueDivide", True)
-    __floordiv__, __rfloordiv__ = _binary("FloorDivide"), _binary("FloorDivide", True)
-    __mod__, __rmod__ = _binary("Mod"), _binary("Mod", True)
-    __pow__, __rpow__ = _binary("Power"), _binary("Power", True)
-    __matmul__, __rmatmul__ = _binary("Matmul"), _binary("Matmul", True)
-    __eq__, __ne__ = _binary("Equal"), _binary("NotEqual")
-    __lt__, __le__ = _binary("Less"), _binary("LessEqual")
-    __gt__, __ge__ = _binary("Greater"), _binary("GreaterEqual")
-    __and__ = __rand__ = _bitwise("And")
-    __or__ = __ror__ = _bitwise("Or")
-    __xor__ = __rxor__ = _bitwise("Xor")
-    sum, mean, max, min = _reduction("Sum"), _reduction("Mean"), _reduction("Max"), _reduction("Min")
-    any, all = _reduction("Any"), _reduction("All")
+    __add__, __radd__ = _binary("add"), _binary("add", True)
+    __sub__, __rsub__ = _binary("subtract"), _binary("subtract", True)
+    __mul__, __rmul__ = _binary("multiply"), _binary("multiply", True)
+    __truediv__, __rtruediv__ = _binary("true_divide"), _binary("true_divide", True)
+    __floordiv__, __rfloordiv__ = _binary("floor_divide"), _binary("floor_divide", True)
+    __mod__, __rmod__ = _binary("mod"), _binary("mod", True)
+    __pow__, __rpow__ = _binary("power"), _binary("power", True)
+    __matmul__, __rmatmul__ = _binary("matmul"), _binary("matmul", True)
+    __lshift__, __rlshift__ = _binary("left_shift"), _binary("left_shift", True)
+    __rshift__, __rrshift__ = _binary("right_shift"), _binary("right_shift", True)
+    __eq__, __ne__ = _binary("equal"), _binary("not_equal")
+    __lt__, __le__ = _binary("less"), _binary("less_equal")
+    __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
+    __and__ = __rand__ = _bitwise("and")
+    __or__ = __ror__ = _bitwise("or")
+    __xor__ = __rxor__ = _bitwise("xor")
+    sum, mean, max, min = _reduction("sum"), _reduction("mean"), _reduction("max"), _reduction("min")
+    any, all = _reduction("any"), _reduction("all")
 
 
 class Tensor(Operand, Bound, kind="tensor"):
@@ -175,7 +197,7 @@ class Tensor(Operand, Bound, kind="tensor"):
         if isinstance(value, Variable):
             handle = value.value._handle
         elif isinstance(value, Dim):
-            handle = value.as_tensor()._handle
+            handle = OPS["convert_to_tensor"](value)._handle
         elif isinstance(value, bool | np.bool_):
             handle = _core.tensor.from_bool(value)
         elif isinstance(value, int | np.integer):
@@ -183,7 +205,7 @@ class Tensor(Operand, Bound, kind="tensor"):
         elif isinstance(value, float | np.floating):
             handle = _core.tensor.from_float(value)
         elif isinstance(value, list | tuple) and _holds_tensor(value):
-            handle = apply("Stack", *value)._handle
+            handle = OPS["convert_to_tensor"](value)._handle
         else:
             # The tensor may be computed much later, when the array has changed.
             handle = _core.tensor.from_array(as_array(value).copy())
@@ -197,13 +219,20 @@ class Tensor(Operand, Bound, kind="tensor"):
     def dtype(self) -> str:
         return str(_core.tensor.dtype(self))
 
-    def numpy(self) -> Array:
+    def item(self) -> Any:
+        value = _core.op.only_value(self._handle)
+        return super().item() if value is None else value
+
+    def _require_value(self) -> None:
         if not _core.tensor.has_value(self):
             raise TypeError(
-                f"This tensor of the shape {_core.layer.reopened(str(self.shape))} stands for every batch, and has no "
+                f"This tensor of the shape {_core.layer.with_none_for_open(str(self.shape))} stands for every batch, and has no "
                 "value for NumPy or Python to read. Use tahr.ops in place of NumPy, or tahr.host_op to run plain "
                 "Python on each batch."
             )
+
+    def numpy(self) -> Array:
+        self._require_value()
         value: Array = _core.tensor.array(self)
         return value
 
@@ -214,29 +243,35 @@ class Tensor(Operand, Bound, kind="tensor"):
 
 
 def _holds_tensor(items: Sequence[Any]) -> bool:
-    return any(_holds_tensor(i) if isinstance(i, list | tuple) else isinstance(i, Operand) for i in items)
+    return any(_holds_tensor(i) if isinstance(i, list | tuple) else isinstance(i, Operand | Dim) for i in items)
 
 
-@dataclass(frozen=True, eq=False)
-class Dim:
-    """A size that a model leaves open, from `tahr.ops.shape`. It can stand in a shape."""
+def _size_operator(symbol: str, op: str, reflected: bool = False) -> Any:
+    def method(self: "Dim", other: Any) -> Any:
+        other = int(other) if isinstance(other, np.integer) else other
+        pair = (other, self) if reflected else (self, other)
+        return _core.tensor.combine_sizes(symbol, *pair) if isinstance(other, int | Dim) else OPS[op](*pair)
 
-    source: Tensor
-    axis: int
+    return method
 
-    def as_tensor(self) -> Tensor:
-        return apply("Sum", _core.tensor.broadcast_to(1, [self]))
+
+class Dim(Bound, kind="size"):
+    """A size that a model leaves open, from `tahr.ops.shape`. It can stand in a shape, and arithmetic gives another."""
+
+    __array_priority__ = 100
 
     def __index__(self) -> int:
         raise TypeError(
-            f"Axis {self.axis} of the shape {self.source.shape} has no size until the model runs. Compute with it "
-            "inside a Lambda or a layer's call, where all sizes are known."
+            "This axis has no size until the model runs. Give it to an op, or compute with it inside a Lambda or a "
+            "layer's call, where all sizes are known."
         )
 
-    def __mul__(self, other: Any) -> int:
-        return operator.index(self)
-
-    __add__ = __radd__ = __sub__ = __rsub__ = __rmul__ = __floordiv__ = __mul__
+    __add__, __radd__ = _size_operator("+", "add"), _size_operator("+", "add", True)
+    __sub__, __rsub__ = _size_operator("-", "subtract"), _size_operator("-", "subtract", True)
+    __mul__, __rmul__ = _size_operator("*", "multiply"), _size_operator("*", "multiply", True)
+    __floordiv__, __rfloordiv__ = _size_operator("/", "floor_divide"), _size_operator("/", "floor_divide", True)
+    __mod__, __rmod__ = _size_operator("%", "mod"), _size_operator("%", "mod", True)
+    __truediv__, __rtruediv__ = _binary("true_divide"), _binary("true_divide", True)
 
 
 class Variable(Operand, Bound, kind="variable"):
@@ -254,16 +289,14 @@ class Variable(Operand, Bound, kind="variable"):
         aggregation: str = "none",
     ) -> None:
         if isinstance(initializer, str) or callable(initializer):
-            from tahr import initializers
-
             if shape is None:
                 raise ValueError("A Variable that is made from an initializer needs a shape.")
-            initializer = initializers.get(initializer)(shape, dtype=dtype_name(dtype or "float32"))
-        value = as_tensor(initializer)
+            initializer = Bound._kinds["initializer"]._get(initializer)(shape, dtype=dtype_name(dtype or "float32"))
+        value = OPS["convert_to_tensor"](initializer, dtype)
         if shape is not None and tuple(shape) != value.shape:
             raise ValueError(f"The Variable's shape is {tuple(shape)}, and its first value has {value.shape}.")
-        value = value if dtype is None else value.astype(dtype)
-        self._bind(_core.variable.create(value.numpy(), name or "variable", trainable))
+        value._require_value()
+        self._bind(_core.variable.create(value, name or "variable", trainable, autocast))
         self._has_no_layer = True
 
     @property
@@ -330,14 +363,14 @@ class Variable(Operand, Bound, kind="variable"):
 
     def assign(self, value: Any) -> Self:
         """Inside a step, it takes effect on each run."""
-        _core.variable.assign(self, as_tensor(value).astype(self.dtype))
+        _core.variable.assign(self, OPS["convert_to_tensor"](value, self.dtype))
         return self
 
     def assign_add(self, value: Any) -> Self:
-        return self.assign(self + value)
+        return self.assign(_core.variable.uncast(self) + value)
 
     def assign_sub(self, value: Any) -> Self:
-        return self.assign(self - value)
+        return self.assign(_core.variable.uncast(self) - value)
 
     def __repr__(self) -> str:
         return f"<Variable path={self.path}, shape={self.shape}, dtype={self.dtype}>"

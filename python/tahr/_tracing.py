@@ -147,10 +147,13 @@ def _weights_replaced(layer: Any, weights: list[Any], tensors: list[Any]) -> Ite
 class Traced(Layer):
     """A Keras layer of the user's, as the ops that it applies. It has that layer's class name, config and weights."""
 
+    _is_traced = True
+
     def __init__(self, original: Any, config: dict[str, Any], tracer: Tracer) -> None:
-        super().__init__(name=original.name, trainable=original.trainable)
-        if original.variable_dtype not in ("float32", "float16", "bfloat16"):
-            raise InputError(f"'{self.name}' has the dtype {original.variable_dtype}, and tahr computes in float32.")
+        autocast = getattr(original, "autocast", True)
+        super().__init__(
+            name=original.name, trainable=original.trainable, dtype=original.dtype_policy, autocast=autocast
+        )
         self.supports_masking = original.supports_masking
         own = "_trainable_variables" if tracer.is_keras3 else "_trainable_weights"
         weights = [*getattr(original, own), *getattr(original, "_non" + own)]
@@ -183,7 +186,7 @@ class Traced(Layer):
                     self._graphs[key] = self._trace(template, list(key[1:]), mode)
         graph, structure = self._graphs[(training, *key[1:])]
         weights = [weight[None] for weight in _core.layer.own_weights(self)]
-        outputs = _core.layer.call_body(graph, tensors + weights, training)
+        outputs = _core.layer.call_body(graph, tensors + weights, {"training": training})
         return _tree.join(structure, outputs)
 
     def _reads_masks(self) -> bool:
@@ -210,7 +213,7 @@ class Traced(Layer):
             structures.append(_tree.split(result, lambda node: hasattr(node, "shape"))[1])
             return result
 
-        types = types + [((None, *weight.shape), weight.dtype) for weight in _core.layer.own_weights(self)]
+        types = types + [((None, *weight.shape), weight.value.dtype) for weight in _core.layer.own_weights(self)]
         return self._tracer.graph(function, types, self._inner, original), structures[0]
 
     def get_config(self) -> dict[str, Any]:

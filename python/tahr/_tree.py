@@ -33,6 +33,13 @@ def count(template: Any) -> int:
     return len(split(template, lambda node: node is LEAF)[0])
 
 
+def outline(template: Any) -> Any:
+    """The same for templates that differ only in having a list for a tuple."""
+    if isinstance(template, list | tuple):
+        return list(map(outline, template))
+    return _map_children(template, outline)
+
+
 def one_or_list(items: list[Any]) -> Any:
     return items[0] if len(items) == 1 else items
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tahr import _core, ops
+from tahr import _core
 from tahr._core import Handle
+from tahr._declared import OPS
 from tahr._functions import Function
-from tahr._tensor import Tensor, apply
+from tahr._tensor import Tensor
 from tahr.saving import deserialize as _deserialize
 
 
@@ -18,17 +19,21 @@ class _Activation(Function, kind="activation"):
             return _core.registry.create("activation", name, {})
         return super()._convert(value)
 
+    @classmethod
+    def _built_in_function(cls, name: str) -> Any:
+        return globals()[_core.registry.canonical("activation", name)]
+
 
 def relu(x: Any, negative_slope: float = 0.0, max_value: float | None = None, threshold: float = 0.0) -> Tensor:
     """`max(x, 0)`, with an optional slope below the threshold and an optional cap."""
     if (negative_slope, max_value, threshold) == (0, None, 0):
-        return apply("Relu", x)
-    return apply("ReLU", x, negative_slope=negative_slope, max_value=max_value, threshold=threshold)
+        return OPS["relu"](x)
+    return OPS["bounded_relu"](x, negative_slope, max_value, threshold)
 
 
 def gelu(x: Any, approximate: bool = False) -> Tensor:
     """The Gaussian error linear unit."""
-    return apply("Gelu", x, approximate=approximate)
+    return OPS["gelu"](x, approximate)
 
 
 def get(identifier: Any) -> Callable[..., Tensor]:
@@ -56,5 +61,5 @@ def _named(name: str) -> Callable[..., Tensor]:
 
 deserialize = get
 for _name in _core.registry.names("activation"):
-    globals().setdefault(_name, getattr(ops, _name, None) or _named(_name))
+    globals().setdefault(_name, OPS.get(_name) or _named(_name))
 swish, hard_swish = globals()["silu"], globals()["hard_silu"]

@@ -9,6 +9,10 @@ class InputError(Error, ValueError):
     """A mistake in a call or in its data, which the caller can mend."""
 
 
+class OutOfRangeError(InputError, IndexError):
+    """An index that doesn't fit its tensor."""
+
+
 class FileError(InputError, OSError):
     """A file that can't be read or written as asked."""
 

@@ -74,6 +74,7 @@ class Lambda(Layer):
         self._take_input_shape(kwargs)
         with self._keeping_functions():
             self._bind(_core.layer.of_function(lent(self._apply), *self._common_options((), kwargs)))
+        self._take_policy(kwargs)
         self._outlive_references()
 
     def _apply(self, inputs: list[Tensor]) -> list[Any]:
@@ -88,7 +89,7 @@ class Lambda(Layer):
 
     def get_config(self) -> dict[str, Any]:
         options = {"function": self.function, "mask": self.mask, "arguments": self.arguments}
-        return {"name": self.name, "trainable": self.trainable} | options
+        return {"name": self.name, "trainable": self.trainable, "dtype": self.dtype_policy.name} | options
 
 
 class Embedding(Layer, built_in="Embedding"):

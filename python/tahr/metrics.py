@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from tahr import _core, _tree, losses, ops, saving
+from tahr import _core, _tree, losses, saving
 from tahr._bound import dtype_name, function_config, lent, object_for, wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured, derive
-from tahr._tensor import Tensor, Variable, apply
+from tahr._tensor import Tensor, Variable
 
 
 class Metric(Configured, kind="metric"):
@@ -197,19 +197,19 @@ class MeanMetricWrapper(Metric):
 
 def binary_accuracy(y_true: Any, y_pred: Any, threshold: float = 0.5) -> Tensor:
     """The share of each row's predictions that are on the right side of the threshold."""
-    guesses = apply("Greater", y_pred, threshold).astype("float32")
-    return apply("Mean", (guesses == ops.convert_to_tensor(y_true).reshape(guesses.shape)).astype("float32"), axis=-1)
+    return _core.metric.values(
+        get({"class_name": "BinaryAccuracy", "config": {"threshold": threshold}}), y_true, y_pred
+    )
 
 
 def sparse_categorical_accuracy(y_true: Any, y_pred: Any) -> Tensor:
     """1 for each row whose likeliest class is its label."""
-    guesses = apply("Argmax", y_pred, axis=-1)
-    return (guesses == ops.convert_to_tensor(y_true).reshape(guesses.shape)).astype("float32")
+    return _core.metric.values(get("sparse_categorical_accuracy"), y_true, y_pred)
 
 
 def categorical_accuracy(y_true: Any, y_pred: Any) -> Tensor:
     """1 for each row whose likeliest class is that of its one-hot target."""
-    return sparse_categorical_accuracy(apply("Argmax", y_true, axis=-1), y_pred)
+    return _core.metric.values(get("categorical_accuracy"), y_true, y_pred)
 
 
 def get(identifier: Any) -> Metric:

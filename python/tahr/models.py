@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from tahr import _core, _matching, _tree, saving
+from tahr import _core, _matching, _to_keras, _tree, saving
 from tahr._bound import to_json, wrong_type
 from tahr._calls import Calls
 from tahr._core import Handle
@@ -34,7 +34,7 @@ class Model(Trainer):
         options: dict[str, Any] = {"name": name, "trainable": trainable}
         if not ends:
             self._start(type(self).__name__, options, None)
-            self._keep_policy(kwargs.get("dtype"))
+            self._take_policy(kwargs)
             if regularizer is not None:
                 self.activity_regularizer = regularizer
             return
@@ -55,6 +55,7 @@ class Model(Trainer):
             # The body is the config, and the collector can't see through the tensors among the arguments.
             vars(self).pop("_given", None)
         self._bind(_core.model.subclass(self, class_name, options, body))
+        self.autocast = not body
         self._follow_body()
 
     def _follow_body(self) -> None:
@@ -74,7 +75,7 @@ class Model(Trainer):
         given = self._flat_inputs(inputs)
         for index, each in enumerate([] if mask is None else _tree.split(mask, _is_mask)[0][: len(given)]):
             given[index] = given[index] if each is None else _core.tensor.with_mask(given[index], each)
-        return self._shape_outputs(_core.layer.call_body(self._body, given, training))
+        return self._shape_outputs(_core.layer.call_body(self._body, given, {"training": training}))
 
     def _flat_inputs(self, value: Any) -> list[Any]:
         if isinstance(value, Mapping):
@@ -156,9 +157,7 @@ class Model(Trainer):
 
     def to_keras(self, custom_objects: Mapping[str, Any] | None = None, compile: bool = True) -> Any:
         """A Keras 3 model with the same weights and, with `compile`, the same compile settings and optimizer state."""
-        from tahr._keras import to_keras
-
-        return to_keras(self, custom_objects, compile)
+        return _to_keras.to_keras(self, custom_objects, compile)
 
     def to_json(self, **kwargs: Any) -> str:
         """The architecture, as Keras stores it."""
@@ -212,6 +211,9 @@ class Model(Trainer):
         own = {type(layer).__name__: type(layer) for layer in _core.layer.flatten(self) if layer._is_stored_as_own()}
         unknown = {name: cls for name, cls in own.items() if name not in saving.get_custom_objects()}
         return saving.from_bytes, (saving.to_bytes(self), unknown)
+
+
+Layer._model_class = Model
 
 
 class Sequential(Model, built_in="Sequential"):

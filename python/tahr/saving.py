@@ -12,7 +12,7 @@ from tahr import _core
 from tahr._bound import Bound, from_json, handle_of, to_json, wrong_type
 from tahr._calls import STORED_CALLS
 from tahr._derived import Configured, built_in_class
-from tahr._policy import with_stored_policy
+from tahr._policy import with_named_policy
 from tahr.errors import FileError
 
 if TYPE_CHECKING:
@@ -73,12 +73,9 @@ def deserialize(kind: str, stored: Any, custom_objects: Objects = None) -> Any:
         if found is None and kind == "layer" and name in ("Functional", "Sequential", "Model"):
             return model_from_config(stored)
         if found is None and kind == "activation":
-            from tahr import activations
-
             is_layer = isinstance(stored, Mapping) and stored["class_name"] != "function"
-            return (
-                deserialize("layer", stored) if is_layer else getattr(activations, _core.registry.canonical(kind, name))
-            )
+            activations: Any = Bound._kinds[kind]
+            return deserialize("layer", stored) if is_layer else activations._built_in_function(name)
         found = found or built_in_class(kind, name)
         return found.from_config(config) if isinstance(found, type) else found  # type: ignore[attr-defined]
 
@@ -109,7 +106,7 @@ def _maker(replacement: Any) -> Callable[[Any], Any]:
         if replacement is None:
             return None
         calls = config.pop(STORED_CALLS, [])
-        config = with_stored_policy(config)
+        config = with_named_policy(config)
         made: Any = (
             replacement if isinstance(replacement, Bound) else getattr(replacement, "from_config", replacement)(config)
         )

@@ -28,8 +28,8 @@ uint32_t mixed(uint32_t digest, const Array& array) {
 uint32_t digest_of(const Graph& graph, uint32_t digest = 0) {
   for (const Node* node : ordered_nodes(graph.results)) {
     digest = mixed(digest, sprint("{} {}", op_name(node->op), node->type()));
-    if (node->op == Op::Constant) digest = mixed(digest, node->as<Literal>().value);
-    if (node->op == Op::Scan) digest = digest_of(*node->as<ScanSpec>().body, digest);
+    if (node->op == Op::Constant) digest = mixed(digest, value_of(node->output()));
+    for (const GraphPtr& body : bodies_of(*node)) digest = digest_of(*body, digest);
   }
   return digest;
 }

@@ -4,6 +4,8 @@
 
 #include "tahr/cluster/partition.h"
 
+#include "tahr/graph/passes/noise_axes.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -14,12 +16,11 @@ namespace {
 constexpr int kLongestDerivation = 64;
 constexpr int64_t kLeastBottleneckElements = 1 << 16;
 
-bool is_product(Op op) { return op == Op::Dot || op == Op::Conv || op == Op::ConvInputGrad || op == Op::Recurrence; }
-
 /// Whether it takes terms of a sum to a term of a sum.
 bool is_linear(Op op) {
-  return op == Op::Add || op == Op::Sub || op == Op::Neg || op == Op::ReduceSum ||
-         (op >= Op::Broadcast && op <= Op::Reverse);
+  return op == Op::Add || op == Op::Sub || op == Op::Neg || op == Op::ReduceSum || op == Op::Broadcast ||
+         op == Op::Reshape || op == Op::Transpose || op == Op::Slice || op == Op::Pad || op == Op::Concatenate ||
+         op == Op::Reverse;
 }
 
 Holding holding_along(int axis, const Split& split) {
@@ -37,7 +38,6 @@ class Partitioner {
       : shares_(shares), in_loop_(in_loop) {
     for (size_t i = 0; i < parameters.size(); ++i) {
       const Tensor& given = graph.parameters[i];
-      if (parameters[i].split && batch_rows_ == 0) batch_rows_ = parameters[i].split->rows;
       result.graph.parameters.push_back(parameter(shares.type_of(given.type(), parameters[i])));
       forms_[given] = {{parameters[i], result.graph.parameters.back()}};
     }
@@ -98,10 +98,9 @@ class Partitioner {
       const std::optional<Split> split = holding_of(node.inputs[i]).split;
       if (split && follow_operand(node, i, *split)) return true;
     }
-    // Noise may never meet the batch, as in a generator's step. A wrong guess costs time, and never changes a value.
-    if (!is_product(node.op) || batch_rows_ == 0 || !noise_.contains(node.inputs[0])) return false;
-    const int64_t size = node.inputs[0].size(0);
-    return size > 0 && size % batch_rows_ == 0 && follow_operand(node, 0, {0, batch_rows_, size / batch_rows_});
+    const std::optional<Split> rows =
+        !node.inputs.empty() && noise_.contains(node.inputs[0]) ? rows_of_product(node) : std::nullopt;
+    return rows && follow_operand(node, 0, *rows);
   }
 
   bool follow_operand(const Node& node, size_t index, const Split& split) {
@@ -110,12 +109,11 @@ class Partitioner {
       if (moved) emit(node, {{split}}, {{moved}});
       return moved.has_value();
     }
-    for (const AxisRule& rule : axis_rules(node)) {
-      if (rule.operands[index] != split.axis || !rule.allows(split)) continue;
-      emit(node, along(rule.operands, split), along(rule.results, split));
-      return true;
-    }
-    return false;
+    const std::optional<AxisRule> rule = rule_for_operand(node, index, split);
+    // The ranks add up 32-bit numbers.
+    if (!rule || (std::ranges::count(rule->results, kSummed) > 0 && is_wide(node.type().dtype))) return false;
+    emit(node, along(rule->operands, split), along(rule->results, split));
+    return true;
   }
 
   /// Terms are added up before they travel. In a loop they must be, or each round would wait for the other ranks.
@@ -135,11 +133,9 @@ class Partitioner {
       return before ? std::optional(local_node(node, {{before}}, {{split}}, depth).front()) : std::nullopt;
     }
     if (node.op != Op::Iota && !is_elementwise(node.op) && !is_movement(node.op)) return std::nullopt;
-    for (const AxisRule& rule : axis_rules(node)) {
-      if (rule.results[0] == split.axis && rule.allows(split))
-        return local_node(node, along(rule.operands, split), {{split}}, depth).front();
-    }
-    return std::nullopt;
+    const std::optional<AxisRule> rule = rule_for_result(node, split);
+    return rule ? std::optional(local_node(node, along(rule->operands, split), {{split}}, depth).front())
+                : std::nullopt;
   }
 
   /// False if the body would need the other ranks.
@@ -215,7 +211,6 @@ class Partitioner {
 
   const Shares& shares_;
   const bool in_loop_;
-  int64_t batch_rows_ = 0;
   TensorMap<std::vector<Form>> forms_;
   /// The whole tensors that depend on random bits.
   TensorMap<bool> noise_;

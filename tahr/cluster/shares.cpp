@@ -53,6 +53,10 @@ Tensor Shares::part_of(const Tensor& whole, const Holding& holding) const {
 }
 
 Tensor Shares::whole_of(const Tensor& part, const Holding& holding, const TensorType& type) const {
+  if (holding.is_term && is_narrow(type.dtype)) {
+    const Tensor wide = make_op(Op::Convert, {part}, {widened(type.dtype), part.shape()});
+    return make_op(Op::Convert, {combined(wide, is_float(type.dtype))}, type);
+  }
   if (holding.is_term) return combined(part, is_float(type.dtype));
   if (!holding.split) return part;
   const job::Rows own = job::own_rows(holding.split->rows, devices_);

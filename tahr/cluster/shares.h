@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tahr/cluster/axis_rules.h"
+#include "tahr/graph/axis_rules.h"
 
 // The nodes that turn a whole tensor into this rank's part of it, and back. They take no short cut for an empty or a
 // full share, so that every rank's graph has the same structure, and so the same exchanges in the same order.

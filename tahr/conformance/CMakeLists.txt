@@ -1,1 +1,1 @@
-tahr_room(conformance USES tahr_graph tahr_reference)
+tahr_room(conformance USES tahr_ops tahr_reference)

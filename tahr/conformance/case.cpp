@@ -63,7 +63,10 @@ Case Case::with_gradients() const {
     const Tensors own(inputs.begin(), inputs.begin() + count);
     const Tensors xs = floats_among(own);
     Tensors results = forward(own);
-    const Tensors gradients = vjp(floats_among(results), Tensors(inputs.begin() + count, inputs.end()), xs);
+    const Tensors ys = floats_among(results);
+    Tensors cotangents;
+    for (const Tensor& y : ys) cotangents.push_back(ops::cast(inputs[count + cotangents.size()], y.dtype()));
+    const Tensors gradients = vjp(ys, cotangents, xs);
     for (size_t i = 0; i < xs.size(); ++i) {
       results.push_back(gradients[i].defined() ? gradients[i] : ops::zeros_like(xs[i]));
     }
@@ -91,6 +94,10 @@ const std::vector<Case>& op_cases() {
     add_composite_cases(list);
     add_scan_cases(list);
     add_recurrence_cases(list);
+    add_control_cases(list);
+    add_ordering_cases(list);
+    add_library_cases(list);
+    add_type_cases(list);
     return list.cases;
   }();
   return cases;

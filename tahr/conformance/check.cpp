@@ -4,7 +4,7 @@
 
 #include "tahr/backends/reference/reference.h"
 #include "tahr/core/text.h"
-#include "tahr/graph/passes/passes.h"
+#include "tahr/runtime/compile.h"
 
 namespace tahr::conformance {
 namespace {
@@ -37,15 +37,15 @@ std::vector<std::string> faults(const Case& op_case, Backend& backend, Placement
   const Arrays inputs = whole_case.inputs();
   const Arrays expected = reference::evaluate(graph, inputs);
 
-  const auto has_kernel = [&](const Node& node) { return backend.has_kernel(node); };
-  Program program{.graph = optimize(graph, has_kernel, reference::evaluate_node), .name = op_case.name};
+  Program program{.graph = graph, .name = op_case.name};
   Buffers arguments;
   for (const Array& input : inputs) {
     const bool has_rows = input.rank() > 0 && input.size() > 0;
     program.placements.push_back(placement == Placement::Batch && !has_rows ? Placement::Whole : placement);
     arguments.push_back(backend.upload(input, program.placements.back()));
   }
-  const std::unique_ptr<Executable> executable = backend.compile(program);
+  const std::unique_ptr<Executable> executable =
+      compile(program, std::shared_ptr<Backend>(std::shared_ptr<void>(), &backend));
 
   // The second run finds a kernel that spoils its arguments, or that counts on fresh memory.
   std::vector<std::string> found;
@@ -74,6 +74,11 @@ std::string difference(const Array& actual, const Array& expected, const Checks&
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
   }
   const double tolerance = is_float(expected.dtype()) ? checks.tolerance : 0;
+  // A double doesn't hold every 64-bit integer.
+  if (is_wide(expected.dtype()) && !is_float(expected.dtype()) &&
+      !std::equal(actual.bytes(), actual.bytes() + actual.byte_count(), expected.bytes())) {
+    return sprint("it is {}, not {}", actual, expected);
+  }
   std::string first;
   int64_t wrong = 0;
   int64_t offset = 0;

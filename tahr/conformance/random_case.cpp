@@ -4,7 +4,8 @@
 
 #include "tahr/conformance/case.h"
 #include "tahr/core/text.h"
-#include "tahr/graph/ops.h"
+#include "tahr/graph/ops/building.h"
+#include "tahr/ops/control.h"
 
 namespace tahr::conformance {
 namespace {
@@ -59,7 +60,7 @@ class GraphMaker {
 
   Tensor step(const Tensor& x) {
     if (x.rank() == 0) return x * input_({odd_size(2), 3});
-    switch (between(0, 11)) {
+    switch (between(0, 16)) {
       case 0:
       case 1: return unary(x);
       case 2:
@@ -71,6 +72,11 @@ class GraphMaker {
       case 8: return moved(x);
       case 9: return product(x);
       case 10: return windowed(x);
+      case 11: return special(x);
+      case 12: return ordered(x);
+      case 13: return controlled(x);
+      case 14: return through_another_type(x);
+      case 15: return factored(x);
       default: return composite(x);
     }
   }
@@ -163,6 +169,86 @@ class GraphMaker {
     constexpr double kEpsilon = 0.3;
     if (one_in(2)) return layer_norm(x, scale, offset, kEpsilon);
     return normalize_channels(x, channel_moments(x), scale, offset, kEpsilon);
+  }
+
+  Tensor special(const Tensor& x) {
+    switch (between(0, 5)) {
+      case 0: return erfc(x) - 1;
+      case 1: return erfinv(tanh(x) * 0.9);
+      case 2: return lgamma(tanh(x) + 2);
+      case 3: return arctan2(x, square(partner(x)) + 0.5);
+      case 4: return gammainc(sigmoid(partner(x)) + 1, sigmoid(x) * 3);
+      default: return fft({x, tanh(x)})[between(0, 1)] / std::sqrt(x.size(-1));
+    }
+  }
+
+  /// Whole numbers from a fresh input, which no backend has rounded.
+  Tensor positions(const Shape& shape, int64_t limit) { return mod(cast(input_(shape) * 64, DType::Int32), limit); }
+
+  Tensor ordered(const Tensor& x) {
+    const int axis = any_axis(x);
+    // Only a fresh input decides an order, since among many values two are always close.
+    switch (between(0, 5)) {
+      case 0: return take_along_axis(x, argsort(input_(x.shape()), axis), axis);
+      case 1: return take_along_axis(x, top_k(input_(x.shape()), between(1, x.size(-1)))[1], -1);
+      case 2: return x * 0.5 + cumulative_max(input_(x.shape()), axis) * 0.3;
+      case 3: return cumprod(cos(x * 0.3), axis);
+      case 4: {
+        const Combine combine = std::array{Combine::Set, Combine::Min, Combine::Max}[between(0, 2)];
+        return scatter_rows(x, positions({3}, x.size(0) + 1), input_(x.shape().with(0, 3)), combine);
+      }
+      default: {
+        const Tensor box = slice(x, positions({x.rank()}, 4), x.shape().with(axis, between(1, x.size(axis))));
+        return slice_update(x, positions({x.rank()}, 4), -box);
+      }
+    }
+  }
+
+  Tensor controlled(const Tensor& x) {
+    const Tensor other = partner(x);
+    switch (between(0, 4)) {
+      case 0:
+        return switch_case(positions({}, 3), {[&] { return Tensors{x}; }, [&] { return Tensors{tanh(x * other)}; },
+                                              [&] { return Tensors{softmax(x)}; }})[0];
+      case 1:
+        return fori_loop(0, 2, [&](const Tensor&, const Tensors& y) { return Tensors{sin(y[0]) - other * 0.3}; },
+                         {x})[0];
+      case 2: {
+        const auto turn = [](const Tensor& i, const Tensors& y) { return Tensors{cos(y[0] + i)}; };
+        return x + cast(fori_loop(0, positions({}, 4), turn, {cast(positions(x.shape(), 3), DType::Float32)})[0],
+                        x.dtype());
+      }
+      case 3: return remat([&] { return Tensors{tanh(x) * sin(other)}; })[0];
+      default: return vectorized_map([](const Tensors& row) { return Tensors{row[0] - mean(row[0])}; }, {x})[0];
+    }
+  }
+
+  /// Small whole numbers are exact in every type, so that the tolerance stays that of float32.
+  Tensor through_another_type(const Tensor& x) {
+    constexpr DType kTypes[] = {DType::Int8,  DType::UInt8,   DType::Int16,    DType::UInt16,
+                                DType::Int64, DType::Float16, DType::BFloat16, DType::Float64};
+    const DType dtype = kTypes[between(0, 7)];
+    if (dtype == DType::Float64) return cast(sin(cast(x, dtype) + 1), x.dtype());
+    const Tensor a = cast(positions(x.shape(), 8), dtype);
+    const Tensor b = cast(positions({x.size(-1)}, 4), dtype);
+    const Tensor mixed = is_float(dtype)
+                             ? a * b - maximum(a, b)
+                             : bitwise_xor(left_shift(a, b), right_shift(a, b)) + floor_divide(bitwise_or(a, b), b + 1);
+    return x + cast(mixed, x.dtype()) / 32;
+  }
+
+  Tensor factored(const Tensor& x) {
+    const int64_t size = std::min<int64_t>(x.size(-1), 5);
+    const Tensor rows = reshape(slice_axis(x, -1, 0, size), {-1, size});
+    const Tensor matrix =
+        matmul(transposed(tanh(rows)), tanh(rows)) / (rows.size(0) * size) + eye(size) * (arange(size) * 2 + 1);
+    switch (between(0, 4)) {
+      case 0: return transposed(solve_triangular(cholesky(matrix), transposed(rows), true));
+      case 1: return matmul(rows, lu_decomposition(matrix)[0]) / size;
+      case 2: return matmul(rows, square(qr(matrix)[0]));
+      case 3: return rows / eigh(matrix)[0];
+      default: return rows / svd(matrix, false, false)[0];
+    }
   }
 
   HostRandom random_;

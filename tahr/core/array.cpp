@@ -18,17 +18,6 @@ Array Array::zeros(const Shape& shape, DType dtype) {
   return result;
 }
 
-Array Array::full(const Shape& shape, double value, DType dtype) {
-  const Array element = Array({}, {value}).astype(dtype);
-  Array result = empty(shape, dtype);
-  const size_t total = result.byte_count();
-  std::memcpy(result.bytes(), element.bytes(), std::min(total, element.byte_count()));
-  for (size_t done = element.byte_count(); done < total; done *= 2) {
-    std::memcpy(result.bytes() + done, result.bytes(), std::min(done, total - done));
-  }
-  return result;
-}
-
 Array Array::view(const Shape& shape, DType dtype, void* data, const std::shared_ptr<void>& owner) {
   Array result;
   result.shape_ = shape;

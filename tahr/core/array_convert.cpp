@@ -40,9 +40,9 @@ To convert(From value) {
   } else if constexpr (!Arithmetic<To>) {
     return To(static_cast<float>(value));
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
-    using Limits = std::numeric_limits<To>;
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    using Range = std::numeric_limits<To>;
+    if (value >= static_cast<From>(Range::max())) return Range::max();
+    if (value <= static_cast<From>(Range::min())) return Range::min();
     return std::isnan(value) ? To{0} : static_cast<To>(value);
   } else {
     return static_cast<To>(value);
@@ -70,6 +70,12 @@ void with_elements(const Array& array, Visit visit) {
 }
 
 }  // namespace
+
+Array Array::full(const Shape& shape, double value, DType dtype) {
+  Array result = empty(shape, dtype);
+  with_elements(result, [&]<class To>(To* to) { std::fill_n(to, result.size(), convert<To>(value)); });
+  return result;
+}
 
 Array Array::astype(DType dtype) const {
   if (dtype == dtype_) return *this;

@@ -26,6 +26,12 @@ class InputError : public Error {
   using Error::Error;
 };
 
+/// An index that is outside its axis.
+class IndexError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// A file that can't be read or written as asked.
 class FileError : public InputError {
  public:

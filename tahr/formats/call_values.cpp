@@ -78,6 +78,13 @@ Tensors CallValues::tensors(const Config& value) const {
   return all;
 }
 
+Tree CallValues::tree(const Config& value) const {
+  return Tree::from_config(value, [&](const Config& entry) -> Tree {
+    if (entry.contains(kOpenSize)) return kept(dims_, entry[kOpenSize]);
+    return entry.contains(kTensor) ? Tree(kept(tensors_, entry[kTensor])) : Tree();
+  });
+}
+
 Dims CallValues::dims(const Config& value) const {
   Dims sizes;
   for (const Config& size : value.is_list() ? value.as_list() : Config::List{value}) {

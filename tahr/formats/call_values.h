@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tahr/core/config.h"
-#include "tahr/graph/tensor.h"
+#include "tahr/graph/tree.h"
 
 namespace tahr {
 
@@ -23,6 +23,9 @@ class CallValues {
 
   /// The tensors in a nest of lists and dictionaries, in Keras's order. A null gives an undefined tensor.
   Tensors tensors(const Config& value) const;
+
+  /// Any argument, with its tokens as what they stand for.
+  Tree tree(const Config& value) const;
 
   /// A list of numbers and of open sizes' tokens.
   Dims dims(const Config& value) const;

@@ -2,6 +2,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/formats/legacy/legacy.h"
+#include "tahr/graph/op_types.h"
 #include "tahr/nn/layers/op_layers.h"
 #include "tahr/nn/model_impl.h"
 
@@ -17,11 +18,11 @@ bool takes_separate_inputs(const Layer& layer) { return layer.class_name() == "M
 
 void append(Tensors& all, const Tensors& more) { all.insert(all.end(), more.begin(), more.end()); }
 
-Config tensor_to_config(const Tensor& tensor, const Refer& refer) {
+Config tensor_to_config(const Tensor& tensor, const Refer& refer, bool may_be_number = true) {
   if (!tensor.defined()) return {};
   if (tensor.is_symbolic()) return refer(tensor);
   const Config numbers = array_to_config(tensor.array());
-  if (tensor.rank() == 0) return numbers;
+  if (tensor.rank() == 0 && may_be_number) return numbers;
   return Config::dict({{"class_name", "__numpy__"},
                        {"config", Config::dict({{"value", numbers}, {"dtype", to_string(tensor.dtype())}})}});
 }
@@ -41,37 +42,84 @@ Config packed(const Config::List& items, const Layer& layer) {
   return named;
 }
 
-/// A Reshape's sizes in Keras's terms, in which one may be open. Null if more are.
-Config fixed_shape(const LayerCall& call) {
+bool has_open_size(const Tree& tree) {
+  bool found = false;
+  tree.map([&](const Tree& leaf) { return found |= leaf.is_open_size(); });
+  return found;
+}
+
+/// An op's arguments as Keras's class takes them; none if that can't. Of a Reshape's sizes, one may be open.
+std::optional<Tree::List> keras_arguments(const OpDeclaration& op, const LayerCall& call) {
+  Tree::List arguments = op_arguments(call.layer, call.inputs);
   const Shape shape = call.outputs().front().shape();
-  return std::ranges::count(shape, kAnySize) <= 1 ? Config::list_of(shape) : Config();
-}
-
-/// Whether an op has further inputs, which only lend it their open sizes.
-bool borrows_sizes(const LayerCall& call) {
-  const std::string& name = call.layer.class_name();
-  return (name == "Reshape" || name == "BroadcastTo") && call.inputs.size() > 1;
-}
-
-bool can_fix_sizes(const LayerCall& call) {
-  return borrows_sizes(call) && call.layer.class_name() == "Reshape" && !fixed_shape(call).is_null();
-}
-
-Config op_call_to_config(const OpClass& op, const LayerCall& call, const Refer& refer) {
-  Config::List inputs = tensors_to_config(can_fix_sizes(call) ? Tensors{call.inputs[0]} : call.inputs, refer);
-  const bool takes_list = std::ranges::count(op.parameters, Kind::TensorList, &OpParameter::kind) > 0;
-  Config kwargs = Config::dict();
-  for (const OpParameter& parameter : op.parameters) {
-    if (parameter.kind == Kind::CallOption) kwargs.set(parameter.name, call.layer.impl().config()[parameter.name]);
+  if (op.name == "reshape" && has_open_size(arguments[1]) && std::ranges::count(shape, kAnySize) <= 1)
+    arguments[1] = Tree::list_of(shape);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    bool has_tensor = false;
+    arguments[i].visit_tensors([&](const Tensor&) { has_tensor = true; });
+    if (has_open_size(arguments[i]) || (has_tensor && !op.parameters[i].in_call)) return std::nullopt;
   }
-  return Config::dict(
-      {{"args", Config::list(takes_list ? Config::List{Config::list(inputs)} : inputs)}, {"kwargs", kwargs}});
+  return op.is_in_keras ? std::optional(arguments) : std::nullopt;
+}
+
+Config op_call_to_config(const OpDeclaration& op, const LayerCall& call, const Refer& refer) {
+  const std::optional<Tree::List> arguments = keras_arguments(op, call);
+  Config::List args = arguments ? Config::List() : tensors_to_config(call.inputs, refer);
+  Config kwargs = Config::dict();
+  for (size_t i = 0; arguments && i < arguments->size(); ++i) {
+    const OpParameter& parameter = op.parameters[i];
+    if (!parameter.in_call) continue;
+    const Config value =
+        (*arguments)[i].to_config([&](const Tensor& tensor) { return tensor_to_config(tensor, refer); });
+    if (parameter.kind == Kind::Pack) {
+      args.insert(args.end(), value.as_list().begin(), value.as_list().end());
+    } else if (parameter.kind == Kind::Keywords) {
+      for (const auto& [key, entry] : value.is_null() ? Config::Dict() : value.as_dict()) kwargs.set(key, entry);
+    } else if (!parameter.default_value) {
+      args.push_back(value);
+    } else {
+      kwargs.set(parameter.name, value);
+    }
+  }
+  return Config::dict({{"args", Config::list(args)}, {"kwargs", kwargs}});
+}
+
+/// Whether a call has one argument, which is a tensor or a list of several.
+bool is_flat(const Tree::List& positional) {
+  if (positional.size() != 1 || !positional[0].is_list()) return positional.size() == 1 && positional[0].is_tensor();
+  return positional[0].as_list().size() > 1 && std::ranges::all_of(positional[0].as_list(), &Tree::is_tensor);
+}
+
+/// Calls a layer that takes its arguments as the file has them.
+Tensors call_as_stored(const Layer& layer, const Config& args, const Config& kwargs, const CallValues& values) {
+  CallOptions options;
+  Tree::Dict keywords;
+  for (const auto& [key, value] : kwargs.as_dict()) {
+    if (key == "training") {
+      if (!value.is_null()) options.training = values.tree(value).as_bool();
+    } else if (key == "mask" && (value.is_null() || !layer.impl().takes_keyword(key))) {
+      options.mask = values.tensors(value);
+    } else if (!value.is_null() || layer.impl().takes_keyword(key)) {
+      keywords.emplace_back(key, values.tree(value));
+    }
+  }
+  while (!options.mask.empty() && !options.mask.back().defined()) options.mask.pop_back();
+  Tensors inputs;
+  const Tree positional = values.tree(args).hollowed(inputs);
+  if (!is_flat(positional.as_list()) || !keywords.empty()) {
+    options.positional = positional;
+    options.keywords = Tree::dict(keywords).hollowed(inputs);
+  }
+  if (!any_symbolic(inputs)) fail("It is called on no tensor of the model.");
+  return layer.call(inputs, options);
 }
 
 }  // namespace
 
 Tensors call_layer(const Layer& layer, const Config& args, const Config& kwargs, const CallValues& values) {
+  if (layer.impl().takes_positional()) return call_as_stored(layer, args, kwargs, values);
   Tensors inputs = values.tensors(args);
+  Tree::Dict keywords;
   for (const char* name : {"inputs", "sequences", "query", "value", "key"}) {
     if (!kwargs[name].is_null()) append(inputs, values.tensors(kwargs[name]));
   }
@@ -103,42 +151,61 @@ Tensors call_layer(const Layer& layer, const Config& args, const Config& kwargs,
       options.use_causal_mask = value.as_bool();
     } else if (key == "return_attention_scores") {
       options.return_attention_scores = value.as_bool();
+    } else if (layer.impl().takes_keyword(key)) {
+      keywords.emplace_back(key, values.tree(value));
     } else {
       fail("It is called with the argument '{}', which tahr's layers don't take.", key);
     }
   }
+  if (!keywords.empty()) options.keywords = Tree::dict(keywords);
   while (!options.mask.empty() && !options.mask.back().defined()) options.mask.pop_back();
   if (symbolic_operands(inputs, {}).empty()) fail("It is called on no tensor of the model.");
   return layer.call(inputs, options);
 }
 
-Tensors call_op(const Config& op, const Config& args, const Config& kwargs, const CallValues& values) {
-  const OpClass& known = op_class(op.at("class_name").as_string());
-  Config options = op.at("config");
-  Config named = kwargs;
+Tensors call_op(const Config& entry, const Config& args, const Config& kwargs, const CallValues& values) {
+  const OpDeclaration& op = op_of_class(entry.at("class_name").as_string());
+  const Config& options = entry.at("config");
   const Config::List& positional = args.as_list();
+  if (entry["module"] == Config(kOwnOps)) {
+    Tensors inputs;
+    for (const Config& arg : positional) inputs.push_back(values.tensor(arg));
+    if (!any_symbolic(inputs)) fail("It is called on no tensor of the model.");
+    return op_registry().create(op.class_name, options).call(inputs);
+  }
+  require_known_options(op, options);
+  Config named = kwargs;
   size_t next = 0;
-  Tensors inputs;
-  for (const OpParameter& parameter : known.parameters) {
-    if (parameter.kind == Kind::TensorPack) break;
-    if (parameter.kind == Kind::Option) continue;
-    const bool is_given = next < positional.size() || named.contains(parameter.name);
-    const Config value = next < positional.size() ? positional[next++] : named[parameter.name];
-    named.erase(parameter.name);
-    if (parameter.kind == Kind::CallOption && is_given) options.set(parameter.name, value);
-    if (parameter.kind == Kind::TensorList) append(inputs, values.tensors(value));
-    if (parameter.kind == Kind::Tensor && !value.is_null()) inputs.push_back(values.tensor(value));
+  Tree::List arguments;
+  for (const OpParameter& parameter : op.parameters) {
+    const bool is_configured = options.contains(parameter.name);
+    Config value = options[parameter.name];
+    if (parameter.kind == Kind::Pack) {
+      value = Config::list(
+          {positional.begin() + static_cast<ptrdiff_t>(std::exchange(next, positional.size())), positional.end()});
+    } else if (parameter.kind == Kind::Keywords) {
+      value = std::exchange(named, Config::dict());
+    } else if (parameter.in_call && !is_configured && next < positional.size()) {
+      value = positional[next++];
+    } else if (named.contains(parameter.name)) {
+      value = named[parameter.name];
+      named.erase(parameter.name);
+    } else if (!is_configured) {
+      if (!parameter.default_value) fail("{} needs the argument '{}'.", op.class_name, parameter.name);
+      value = Config::parse(parameter.default_value);
+    }
+    arguments.push_back(values.tree(value));
   }
-  for (; next < positional.size(); ++next) inputs.push_back(values.tensor(positional[next]));
   for (const auto& [key, value] : named.as_dict()) {
-    if (!value.is_null()) options.set(key, value);
+    if (!value.is_null()) fail("It is called with the argument '{}', which {} doesn't take.", key, op.class_name);
   }
-  if (!any_symbolic(inputs)) fail("It is called on no tensor of the model.");
-  return op_registry().create(known.name, options).call(inputs);
+  if (next < positional.size())
+    fail("It is called with {}, and {} takes {}.", count_of(positional.size(), "argument"), op.class_name, next);
+  return call_as_layer(op, arguments, options["name"].is_null() ? "" : options["name"].as_string());
 }
 
 Config call_to_config(const LayerCall& call, const Refer& refer) {
-  if (const OpClass* op = op_class_of(call.layer)) return op_call_to_config(*op, call, refer);
+  if (const OpDeclaration* op = op_of(call.layer)) return op_call_to_config(*op, call, refer);
   const CallOptions& options = call.options;
   const bool is_separate = takes_separate_inputs(call.layer);
   const Config::List inputs = tensors_to_config(call.inputs, refer);
@@ -155,22 +222,36 @@ Config call_to_config(const LayerCall& call, const Refer& refer) {
   if (options.use_causal_mask) kwargs.set("use_causal_mask", true);
   if (options.return_attention_scores) kwargs.set("return_attention_scores", true);
   if (options.training) kwargs.set("training", *options.training);
-  Config node = Config::dict(
-      {{"args", Config::list(is_separate ? inputs : Config::List{packed(inputs, call.layer)})}, {"kwargs", kwargs}});
+  size_t next = 0;
+  const auto stored = [&](const Tree& tree) {
+    if (has_open_size(tree))
+      fail("'{}' is called with a size that the model leaves open, which a file can't hold. Pass the tensor.",
+           call.layer.name());
+    return tree.filled(call.inputs, next).to_config([&](const Tensor& tensor) {
+      return tensor_to_config(tensor, refer, false);
+    });
+  };
+  const Config args = !options.positional.is_none()
+                          ? stored(options.positional)
+                          : Config::list(is_separate ? inputs : Config::List{packed(inputs, call.layer)});
+  const Config keywords = stored(options.keywords);
+  for (const auto& [key, value] : keywords.is_null() ? Config::Dict() : keywords.as_dict()) kwargs.set(key, value);
+  Config node = Config::dict({{"args", args}, {"kwargs", kwargs}});
   return options.training ? node.set(legacy::kPinsTraining, true) : node;
 }
 
 Config op_to_config(const LayerCall& call) {
-  const OpClass& op = *op_class_of(call.layer);
-  Config config = call.layer.impl().config();
-  for (const OpParameter& parameter : op.parameters) {
-    if (parameter.kind == Kind::CallOption) config.erase(parameter.name);
+  const OpDeclaration& op = *op_of(call.layer);
+  const std::optional<Tree::List> arguments = keras_arguments(op, call);
+  Config config = arguments ? Config::dict() : call.layer.impl().config();
+  for (size_t i = 0; arguments && i < arguments->size(); ++i) {
+    if (!op.parameters[i].in_call) config.set(op.parameters[i].name, (*arguments)[i].to_config({}));
   }
-  if (can_fix_sizes(call)) config.set("newshape", fixed_shape(call));
-  return Config::dict({{"module", borrows_sizes(call) && !can_fix_sizes(call) ? kOwnOps : op.module},
-                       {"class_name", op.name},
+  const bool is_op = op.module.find('.') == std::string_view::npos;
+  return Config::dict({{"module", arguments ? sprint("keras.src.{}{}", is_op ? "ops." : "", op.module) : kOwnOps},
+                       {"class_name", op.class_name},
                        {"config", config.set("name", call.layer.name())},
-                       {"registered_name", op.name}});
+                       {"registered_name", op.class_name}});
 }
 
 }  // namespace tahr

@@ -85,7 +85,7 @@ void keep_unused_keys(const Model& model, Config entry, bool is_nested, const Fi
   for (const char* key : {"name", "trainable", "layers", "input_layers", "output_layers", "build_input_shape"}) {
     options.erase(key);
   }
-  require_float_policy(model.name(), options["dtype"]);
+  policy_of(model.name(), options["dtype"]);
   if (options["dtype"].is_dict()) options.set("dtype", Config(options["dtype"]["config"]["name"]));
   // The further options of the author's class mean nothing to a plain model.
   if (entry["class_name"] == "Functional" || entry["class_name"] == "Sequential") model.impl().kept_options = options;

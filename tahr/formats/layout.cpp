@@ -44,7 +44,7 @@ Layers layers_to_store(const Model& model) {
 Layers Layout::layers(const Layer& parent) const {
   if (const auto noted = layers_.find(&parent.impl()); noted != layers_.end()) return noted->second;
   Layers all = is_described(parent) ? layers_to_store(Model(parent)) : parent.layers();
-  std::erase_if(all, op_class_of);
+  std::erase_if(all, op_of);
   return all;
 }
 

@@ -38,11 +38,17 @@ Named<Layer> constructed_from(const Layer& layer) {
 bool is_addition(const Layer& layer) { return layer.class_name() == "AddLoss" || layer.class_name() == "AddMetric"; }
 
 /// Inputs and ops hold nothing, so each model gets its own.
-bool is_shareable(const Layer& layer) { return layer.class_name() != "InputLayer" && !op_class_of(layer); }
+bool is_shareable(const Layer& layer) { return layer.class_name() != "InputLayer" && !op_of(layer); }
 
 bool is_tahrs_own(const Layer& layer) {
   return dynamic_cast<const BuiltInLayer*>(&layer.impl()) != nullptr ||
          (is_built_in_layer(layer.class_name()) && layer.impl().config().contains(legacy::kKeras2Masks));
+}
+
+bool takes_one_tensor(const Layer& layer, const Config& entry) {
+  const auto& [positional, keywords] = layer.impl().built_for();
+  return !entry["config"].contains("tahr_calls") && (keywords.is_none() || keywords.as_dict().empty()) &&
+         (positional.is_none() || (positional.as_list().size() == 1 && positional.as_list()[0].is_tensor()));
 }
 
 /// The shapes that Keras builds a layer with when it opens a file. Null where calling the layer has to do that.
@@ -58,7 +64,7 @@ Config build_config_of(const Layer& layer, const Config& entry) {
   if (is_model(layer)) return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
   // Only a layer of the user's knows how its arguments are nested.
   if (!is_tahrs_own(layer))
-    return shapes.size() == 1 && !entry["config"].contains("tahr_calls") ? of_input(shapes[0]) : Config();
+    return shapes.size() == 1 && takes_one_tensor(layer, entry) ? of_input(shapes[0]) : Config();
   if (layer.class_name() != "MultiHeadAttention")
     return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
   Config named = Config::dict({{"query_shape", shapes[0]}, {"value_shape", shapes[shapes.size() > 1 ? 1 : 0]}});
@@ -250,8 +256,8 @@ class Serializer {
     Config::List entries;
     const size_t waited_before = waiting_.size();
     for (const Layer& layer : layers) {
-      entry_count_ += op_class_of(layer) ? 1 : 0;
-      entries.push_back(op_class_of(layer) ? op_to_config(*calls[&layer.impl()].front()) : entry_of(layer));
+      entry_count_ += op_of(layer) ? 1 : 0;
+      entries.push_back(op_of(layer) ? op_to_config(*calls[&layer.impl()].front()) : entry_of(layer));
       if (entries.back()["module"] == kOwnOps) {
         caveat(
             sprint("Keras has no op like the {} '{}', so only tahr opens the file.", layer.class_name(), layer.name()));

@@ -1,1 +1,1 @@
-tahr_room(graph USES tahr_core)
+tahr_room(graph OPTIMIZE USES tahr_core)

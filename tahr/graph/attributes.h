@@ -16,9 +16,11 @@ namespace tahr {
 struct Graph;
 class SymbolOrigin;
 
+using GraphPtr = std::shared_ptr<const Graph>;
 using AxisList = std::vector<int>;
 
 struct Literal {
+  /// Empty if the value is on a device: see `value_of`.
   Array value;
   /// Set for a bare number, which takes the type of the tensor that it meets.
   std::optional<double> number;
@@ -42,15 +44,35 @@ struct DotSpec {
 
 /// A loop of `length` steps. The node's operands are (carries, sequences, invariants), and its results are (final
 /// carries, stacked outputs). The body takes (carries, row t of each sequence, invariants) and gives (next carries,
-/// row t of each output). With `reverse`, t runs from `length - 1` down to 0.
+/// row t of each output). With `reverse`, t runs from `length - 1` down to 0. A While has no sequences, outputs or
+/// length, and runs for as long as its first carry is true.
 struct ScanSpec {
-  std::shared_ptr<const Graph> body;
+  GraphPtr body;
   int carries = 0;
   int sequences = 0;
   int64_t length = 0;
   bool reverse = false;
   bool operator==(const ScanSpec&) const = default;
 };
+
+/// The node's first operand chooses the branch, and all branches take its other operands.
+struct CaseSpec {
+  std::vector<GraphPtr> branches;
+  bool operator==(const CaseSpec&) const = default;
+};
+
+/// The node's operands are (its results, `sources` tensors, whatever else `backward` needs). That graph takes the
+/// results' cotangents and those last operands, and gives the gradients of the sources.
+struct CustomGradientSpec {
+  GraphPtr backward;
+  int sources = 0;
+  bool operator==(const CustomGradientSpec&) const = default;
+};
+
+enum class SortOrder : uint8_t { Ascending, Descending };
+
+/// What a Scatter does with the row that is there and the one that comes.
+enum class Combine : uint8_t { Set, Min, Max, Mul };
 
 struct RecurrenceSpec {
   /// A Gru applies its reset gate after the state's product, and a GruResetBefore to the state itself.
@@ -75,7 +97,7 @@ struct SymbolSpec {
   bool operator==(const SymbolSpec&) const = default;
 };
 
-using Attribute = std::variant<std::monostate, double, AxisList, Literal, Region, DotSpec, Window, ScanSpec,
-                               RecurrenceSpec, HostSpec, SymbolSpec>;
+using Attribute = std::variant<std::monostate, double, AxisList, Literal, Region, DotSpec, Window, ScanSpec, CaseSpec,
+                               CustomGradientSpec, SortOrder, Combine, RecurrenceSpec, HostSpec, SymbolSpec>;
 
 }  // namespace tahr

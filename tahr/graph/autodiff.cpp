@@ -1,82 +1,155 @@
 #include "tahr/graph/autodiff.h"
 
-#include "tahr/core/text.h"
-#include "tahr/graph/graph.h"
-#include "tahr/graph/ops.h"
-#include "tahr/graph/ops/rules.h"
-#include "tahr/graph/symbolic.h"
+#include <unordered_set>
+
+#include "tahr/graph/ops/building.h"
+#include "tahr/graph/passes/patterns.h"
 
 namespace tahr {
 namespace {
 
-Tensors input_gradients(const Backprop& step) {
-  const Op op = step.node.op;
-  if (is_elementwise(op)) return elementwise_gradient(step);
-  if (is_movement(op)) return movement_gradient(step);
-  if (is_reduction(op)) return reduction_gradient(step);
-  if (is_window(op)) return window_gradient(step);
-  if (is_composite(op)) return composite_gradient(step);
-  if (op == Op::Dot) return dot_gradient(step);
-  if (op == Op::Scan) return scan_gradient(step);
-  fail(
-      "{}: a gradient can't pass through the host op '{}', because tahr can't see inside its function. Apply "
-      "stop_gradient to its inputs, freeze the layers before it, or write it with tahr's ops.",
-      step.node.origin.layer ? step.node.origin.path() : "grad", step.node.as<HostSpec>().name);
-}
-
-/// The float tensors among `nodes` that depend on one of `xs`, and `xs` themselves.
-TensorMap<bool> dependents(const std::vector<const Node*>& nodes, const Tensors& xs) {
-  TensorMap<bool> varying;
-  for (const Tensor& x : xs) varying[x] = true;
-  for (const Node* node : nodes) {
-    if (node->op == Op::StopGradient) continue;
-    if (std::ranges::none_of(node->inputs, [&](const Tensor& input) { return varying.contains(input); })) continue;
-    for (const Tensor& output : node->outputs()) {
-      if (is_float(output.dtype())) varying[output] = true;
+/// One pass from results back to sources.
+class Backpropagation {
+ public:
+  Backpropagation(const Tensors& ys, const Tensors& xs, const GradientTape* tape) : tape_(tape) {
+    if (any_symbolic(ys) || any_symbolic(xs)) {
+      fail("grad can't take a tensor that descends from an Input. Call it inside a layer's call or a jit function.");
+    }
+    uint64_t first_id = next_node_id();
+    for (const Tensor& x : xs) {
+      first_id = std::min(first_id, x.node().id);
+      sources_.insert(&x.node());
+      varying_[x] = true;
+    }
+    nodes_ = ordered_nodes(ys, first_id);
+    std::erase_if(nodes_, [&](const Node* node) { return !passes_gradient(*node); });
+    for (const Node* node : nodes_) {
+      if (node->history.was_dropped && !sources_.contains(node) && may_descend(*node, xs)) lost_[node->output()] = true;
+      const auto varies = [&](const Tensor& input) { return varying_.contains(input); };
+      if (!lost_.contains(node->output()) && std::ranges::none_of(node->inputs, varies)) continue;
+      for (const Tensor& output : node->outputs()) {
+        if (is_float(output.dtype())) varying_[output] = true;
+      }
     }
   }
-  return varying;
-}
+
+  Tensors run(const Tensors& ys, const Tensors& cotangents, const Tensors& xs) {
+    for (size_t i = 0; i < ys.size(); ++i) accumulate(ys[i], cotangents[i]);
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) pull_back(**node);
+    Tensors gradients;
+    for (const Tensor& x : xs) gradients.push_back(sum_of(x));
+    return gradients;
+  }
+
+ private:
+  bool passes_gradient(const Node& node) const {
+    return node.op != Op::StopGradient && (!tape_ || tape_->has_recorded(node.id));
+  }
+
+  /// Of a constant that has lost its history.
+  static bool may_descend(const Node& node, const Tensors& xs) {
+    return std::ranges::any_of(xs, [&](const Tensor& x) {
+      return x.has_value() && x.node().id < node.id && (node.history.has_weights || !x.node().history.has_weights);
+    });
+  }
+
+  Tensor sum_of(const Tensor& tensor) const {
+    const auto found = sums_.find(tensor);
+    return found == sums_.end() ? Tensor() : found->second;
+  }
+
+  void accumulate(const Tensor& tensor, const Tensor& share) {
+    if (!share.defined() || !varying_.contains(tensor)) return;
+    if (lost_.contains(tensor)) {
+      fail(
+          "This gradient passes through so many ops on data that their history has been dropped. Compute them inside a "
+          "GradientTape or a jit function, or apply stop_gradient to the long-running tensor.");
+    }
+    Tensor& sum = sums_[tensor];
+    sum = sum.defined() ? sum + share : share;
+  }
+
+  void pull_back(const Node& node) {
+    Tensors cotangents;
+    for (const Tensor& output : node.outputs()) cotangents.push_back(sum_of(output));
+    if (std::ranges::none_of(cotangents, &Tensor::defined)) return;
+    // A composite that these nodes amount to brings its own gradient.
+    const std::optional<Match> match = match_pattern(node);
+    const bool is_whole = match && std::ranges::all_of(match->inner, [&](const Node* inner) {
+                            return passes_gradient(*inner) && !sources_.contains(inner);
+                          });
+    Backprop step{is_whole ? match->composite.node() : node, std::move(cotangents)};
+    for (const Tensor& input : step.node.inputs) step.needed.push_back(varying_.contains(input));
+    const auto rule = rules_of(step.node.op).gradient;
+    if (!rule || std::ranges::count(step.needed, true) == 0) return;
+    const OriginScope scope(Origin{node.origin.layer, true});
+    const Tensors shares = rule(step);
+    for (size_t i = 0; i < shares.size(); ++i) accumulate(step.node.inputs[i], shares[i]);
+  }
+
+  const BuildingScope building_;
+  const GradientTape* tape_;
+  std::vector<const Node*> nodes_;
+  std::unordered_set<const Node*> sources_;
+  /// The float tensors that depend on a source, and the sources.
+  TensorMap<bool> varying_;
+  TensorMap<bool> lost_;
+  TensorMap<Tensor> sums_;
+};
 
 }  // namespace
 
 Tensors vjp(const Tensors& ys, const Tensors& cotangents, const Tensors& xs) {
-  if (any_symbolic(ys) || any_symbolic(xs)) {
-    fail("grad can't take a tensor that descends from an Input. Call it inside a layer's call or a jit function.");
+  return Backpropagation(ys, xs, nullptr).run(ys, cotangents, xs);
+}
+
+Tensors vjp(const Tensors& ys, const Tensors& cotangents, const Tensors& xs, const std::vector<bool>& wanted) {
+  Tensors chosen;
+  for (size_t i = 0; i < xs.size(); ++i) {
+    if (wanted[i]) chosen.push_back(xs[i]);
   }
-  uint64_t first_id = next_node_id();
-  for (const Tensor& x : xs) first_id = std::min(first_id, x.node().id);
-  const std::vector<const Node*> nodes = ordered_nodes(ys, first_id);
-  const TensorMap<bool> varying = dependents(nodes, xs);
+  return Backpropagation(ys, chosen, nullptr).run(ys, cotangents, xs);
+}
 
-  TensorMap<Tensor> sums;
-  const auto sum_of = [&](const Tensor& tensor) {
-    const auto found = sums.find(tensor);
-    return found == sums.end() ? Tensor() : found->second;
-  };
-  const auto accumulate = [&](const Tensor& tensor, const Tensor& share) {
-    if (!share.defined() || !varying.contains(tensor)) return;
-    Tensor& sum = sums[tensor];
-    sum = sum.defined() ? sum + share : share;
-  };
-  for (size_t i = 0; i < ys.size(); ++i) accumulate(ys[i], cotangents[i]);
-
-  for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
-    Backprop step{**next};
-    for (const Tensor& output : step.node.outputs()) step.cotangents.push_back(sum_of(output));
-    for (const Tensor& input : step.node.inputs) step.needed.push_back(varying.contains(input));
-    if (step.node.op == Op::StopGradient || std::ranges::none_of(step.cotangents, &Tensor::defined) ||
-        std::ranges::count(step.needed, true) == 0) {
-      continue;
+/// Pulling back is linear in the cotangents, so its own gradient in them is the way forward.
+Tensors jvp(const Tensors& ys, const Tensors& xs, const Tensors& tangents) {
+  const BuildingScope building;
+  Tensors cotangents;
+  for (const Tensor& y : ys) cotangents.push_back(detached({ops::zeros_like(y)})[0]);
+  const Tensors pulled = vjp(ys, cotangents, xs);
+  Tensors reached;
+  Tensors directions;
+  for (size_t i = 0; i < xs.size(); ++i) {
+    if (tangents[i].shape() != xs[i].shape()) {
+      fail("Tangent {} must have the shape of its primal, {}, and has {}.", i, xs[i].shape(), tangents[i].shape());
     }
-    const OriginScope scope(Origin{step.node.origin.layer, true});
-    const Tensors shares = input_gradients(step);
-    for (size_t i = 0; i < shares.size(); ++i) accumulate(step.node.inputs[i], shares[i]);
+    if (!pulled[i].defined()) continue;
+    reached.push_back(pulled[i]);
+    directions.push_back(ops::cast(tangents[i], xs[i].dtype()));
   }
+  Tensors pushed = vjp(reached, directions, cotangents);
+  for (size_t i = 0; i < ys.size(); ++i) pushed[i] = or_zeros(pushed[i], ys[i]);
+  return pushed;
+}
 
-  Tensors gradients;
-  for (const Tensor& x : xs) gradients.push_back(sum_of(x));
-  return gradients;
+void GradientTape::open() {
+  if (is_open()) fail("This GradientTape is open already. Use another one inside it.");
+  spans_.emplace_back(next_node_id(), UINT64_MAX);
+  ++TraceContext::current().open_tapes;
+}
+
+void GradientTape::close() {
+  if (!is_open()) return;
+  spans_.back().second = next_node_id();
+  --TraceContext::current().open_tapes;
+}
+
+bool GradientTape::has_recorded(uint64_t node_id) const {
+  return std::ranges::any_of(spans_, [&](const auto& span) { return span.first <= node_id && node_id < span.second; });
+}
+
+Tensors GradientTape::vjp(const Tensors& ys, const Tensors& cotangents, const Tensors& xs) const {
+  return Backpropagation(ys, xs, this).run(ys, cotangents, xs);
 }
 
 Tensors grad(const Tensor& y, const Tensors& xs) {
@@ -86,9 +159,7 @@ Tensors grad(const Tensor& y, const Tensors& xs) {
   require_float(y);
   std::ranges::for_each(xs, require_float);
   Tensors gradients = vjp({y}, {ops::ones_like(y)}, xs);
-  for (size_t i = 0; i < xs.size(); ++i) {
-    if (!gradients[i].defined()) gradients[i] = ops::zeros_like(xs[i]);
-  }
+  for (size_t i = 0; i < xs.size(); ++i) gradients[i] = or_zeros(gradients[i], xs[i]);
   return gradients;
 }
 

@@ -13,6 +13,8 @@ namespace tahr {
 enum class Placement : uint8_t {
   /// Data whose first axis is the batch. Several devices share its rows out among them.
   Batch,
+  /// A batch that every device has whole, as an earlier run's result. They share out the work on its rows.
+  ResidentBatch,
   /// Data that every device has whole.
   Whole,
   /// Like Whole, but the buffer owns its memory, outlives the run and may be updated in place.
@@ -49,7 +51,8 @@ class Executable {
 
   /// Gives one buffer for each result, and may return before they are ready. The arguments named in
   /// `Program::updates` are donated: the caller uses the results in their place. Every result can be an argument
-  /// placed Whole or Variable of a later run on the same backend, and shares no memory with another buffer.
+  /// placed Whole, ResidentBatch or Variable of a later run on the same backend, and shares no memory with another
+  /// buffer.
   virtual Buffers run(const Buffers& arguments) = 0;
 };
 
@@ -69,8 +72,9 @@ class Backend {
   /// Whether the devices are those of all the job's ranks. It then takes only `job::own_rows` of a batch from this one.
   virtual bool spans_job() const { return false; }
 
-  /// Whether there is a kernel for this composite. If not, the program holds its decomposition.
-  virtual bool has_kernel(const Node& /*composite*/) const { return false; }
+  /// Whether there is a kernel for this composite or library op. If not, the program holds the composite's
+  /// decomposition, and the other runs on the host.
+  virtual bool has_kernel(const Node& /*node*/) const { return false; }
 
   /// Unless placed as a Variable, the buffer may share the array's memory, which the caller then leaves unchanged.
   virtual BufferPtr upload(const Array& array, Placement placement) = 0;

@@ -20,7 +20,7 @@ struct Graph {
 };
 
 /// The nodes that `results` depend on, operands first, in the order they were made. Nodes with an id below
-/// `first_id` are left out, and so are the bodies of scans.
+/// `first_id` are left out, and so are the bodies of loops and branches.
 std::vector<const Node*> ordered_nodes(const Tensors& results, uint64_t first_id = 0);
 
 struct TensorHash {
@@ -34,6 +34,9 @@ struct SameTensor {
 template <class T>
 using TensorMap = std::unordered_map<Tensor, T, TensorHash, SameTensor>;
 
+/// The graphs inside a loop or a Case.
+std::vector<GraphPtr> bodies_of(const Node& node);
+
 /// Gives the replacements for a node's results, from its already rewritten operands. `clone` changes nothing.
 using Rewriter = std::function<Tensors(const Node& node, Tensors inputs)>;
 
@@ -42,5 +45,19 @@ Graph rewrite(const Graph& graph, const Rewriter& rewriter);
 
 /// The graph's results for these arguments, as new nodes.
 Tensors inline_graph(const Graph& graph, const Tensors& arguments, const Rewriter& rewriter = clone);
+
+/// `results` with `replacements` in place of their keys, none of which is older than `first_id`. Only the nodes that
+/// depend on those are made anew.
+Tensors replaced(const Tensors& results, TensorMap<Tensor> replacements, uint64_t first_id);
+
+/// The node on `inputs`, with each of its bodies changed by `pass`.
+Tensors with_bodies(const Node& node, Tensors inputs, const std::function<Graph(const Graph&)>& pass);
+
+std::vector<TensorType> types_of(const Tensors& tensors);
+Tensors parameters_like(const Tensors& tensors);
+
+/// Those of `a`, then those of `b`.
+Tensors joined(Tensors a, const Tensors& b);
+Tensors part(const Tensors& tensors, size_t begin, size_t end = SIZE_MAX);
 
 }  // namespace tahr

@@ -1,23 +1,32 @@
-#include "tahr/graph/op.h"
-
-#include <array>
+#include "tahr/core/text.h"
+#include "tahr/graph/primitive.h"
 
 namespace tahr {
 
-std::string_view op_name(Op op) {
-  // clang-format off
-  static constexpr std::array kNames{
-      "symbol", "parameter", "constant", "iota", "identity", "stop_gradient", "neg", "abs", "sign", "exp", "expm1",
-      "log", "log1p", "sqrt", "rsqrt", "tanh", "sigmoid", "erf", "sin", "cos", "floor", "round", "is_finite", "not",
-      "convert", "bitcast", "add", "sub", "mul", "div", "pow", "max", "min", "and", "or", "xor", "shift_left",
-      "shift_right", "equal", "not_equal", "less", "less_equal", "select", "broadcast", "reshape", "transpose",
-      "slice", "pad", "concatenate", "reverse", "gather", "scatter_add", "reduce_sum", "reduce_max", "reduce_min",
-      "reduce_prod", "arg_max", "cum_sum", "dot", "conv", "conv_input_grad", "conv_kernel_grad", "max_pool",
-      "max_pool_grad", "sum_pool", "sum_pool_grad", "scan", "host_call", "moments", "normalize", "layer_norm",
-      "softmax", "softmax_cross_entropy", "recurrence", "recurrence_grad", "random_bits"};
-  // clang-format on
-  static_assert(kNames.size() == static_cast<size_t>(kLastOp) + 1);
-  return kNames[static_cast<size_t>(op)];
+/// [SymbolSpec] A tensor of a model's description. No backend sees one.
+TAHR_PRIMITIVE(Symbol){Family::Source};
+
+/// An argument of a graph.
+TAHR_PRIMITIVE(Parameter){Family::Source};
+
+/// [Literal]
+TAHR_PRIMITIVE(Constant){Family::Source};
+
+/// [HostSpec] The runtime splits programs around these. Only `cluster` gives the CPU backend one.
+TAHR_PRIMITIVE(HostCall){
+    Family::Host, [](const Backprop& step) -> Tensors {
+      fail(
+          "{}: a gradient can't pass through the host op '{}', because tahr can't see inside its function. Apply "
+          "stop_gradient to its inputs, freeze the layers before it, or write it with tahr's ops.",
+          step.node.origin.layer ? step.node.origin.path() : "grad", step.node.as<HostSpec>().name);
+    }};
+
+std::string_view op_name(Op op) { return kPrimitives[static_cast<size_t>(op)].name; }
+
+Family family_of(Op op) { return rules_of(op).family; }
+
+Tensors decompose(const Node& composite, const Tensors& inputs) {
+  return rules_of(composite.op).decomposition(composite, inputs);
 }
 
 }  // namespace tahr

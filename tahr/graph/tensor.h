@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <iosfwd>
 #include <memory>
 #include <string>
@@ -26,12 +27,12 @@ struct TensorType {
 /// A value in a graph: one result of a node. It is a cheap handle, and comes in three kinds:
 ///  - descendants of an `Input` are symbolic, and describe a model;
 ///  - inside `jit` or a layer's `call`, a tensor stands for a value of each run;
-///  - any other is computed when it is read or printed.
+///  - any other is data: it is computed by the time that it is read, and its value stays on the device.
 class Tensor {
  public:
   Tensor() = default;
 
-  /// Host data as a constant. Floats arrive as float32, and integers as int32.
+  /// Host data as a constant. float64 arrives as float32, and 64-bit integers as int32: see `constant` to keep them.
   Tensor(const Array& array);
 
   /// A number, which takes the type of the tensor that it meets in an op.
@@ -56,6 +57,9 @@ class Tensor {
 
   bool is_symbolic() const;
 
+  /// False for a tensor that describes a model, or that stands for every run of a step.
+  bool has_value() const;
+
   /// The padding mask that travels with this tensor from layer to layer; undefined if there is none. Ops drop it.
   Tensor mask() const { return of(mask_node_, mask_index_); }
   Tensor with_mask(const Tensor& mask) const;
@@ -63,6 +67,10 @@ class Tensor {
   /// Computes the value on the current device.
   Array array() const;
   double item() const { return array().item(); }
+
+  /// What an op or a layer gives its caller in place of this result. Data that has waited long is computed now, and
+  /// one with a very long history loses it, so that a loop's memory stays bounded.
+  Tensor settled() const;
 
   const Node& node() const;
   int index() const { return index_; }
@@ -82,27 +90,59 @@ class Tensor {
 
 using Tensors = std::vector<Tensor>;
 
+/// A constant of exactly the array's type.
+Tensor constant(Array value);
+
 /// Prints the value, or the type of a tensor that has none.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
-/// A size in a shape: a number, or an open axis of a symbolic tensor.
+/// A size in a shape: a number, an open axis of a symbolic tensor, or arithmetic on such sizes.
 class Dim {
  public:
+  struct Expression;
+
   Dim(int64_t size) : size_(size) {}
-  Dim(Tensor source, int axis) : size_(kAnySize), source_(std::move(source)), axis_(axis) {}
+  Dim(Tensor source, int axis);
+
+  /// `operation` is one of + - * / %, of which the last two round down as in Python.
+  static Dim of(char operation, const Dim& a, const Dim& b);
 
   /// Throws if the size is open.
   operator int64_t() const;
 
-  bool is_symbolic() const { return source_.defined(); }
-  const Tensor& source() const { return source_; }
-  int axis() const { return axis_; }
+  bool is_symbolic() const { return expression_ != nullptr; }
+  const Expression& expression() const { return *expression_; }
 
  private:
-  int64_t size_;
-  Tensor source_;
-  int axis_ = 0;
+  int64_t size_ = kAnySize;
+  std::shared_ptr<const Expression> expression_;
 };
+
+/// An axis of `source`, or else an operation on two operands.
+struct Dim::Expression {
+  Tensor source;
+  int axis = 0;
+  char operation = 0;
+  std::vector<Dim> operands;
+  int terms = 1;
+};
+
+template <class A, class B>
+concept SizeOperands =
+    (std::same_as<A, Dim> && (std::same_as<B, Dim> || std::integral<B>)) || (std::integral<A> && std::same_as<B, Dim>);
+
+// clang-format off
+template <class A, class B> requires SizeOperands<A, B>
+Dim operator+(const A& a, const B& b) { return Dim::of('+', a, b); }
+template <class A, class B> requires SizeOperands<A, B>
+Dim operator-(const A& a, const B& b) { return Dim::of('-', a, b); }
+template <class A, class B> requires SizeOperands<A, B>
+Dim operator*(const A& a, const B& b) { return Dim::of('*', a, b); }
+template <class A, class B> requires SizeOperands<A, B>
+Dim operator/(const A& a, const B& b) { return Dim::of('/', a, b); }
+template <class A, class B> requires SizeOperands<A, B>
+Dim operator%(const A& a, const B& b) { return Dim::of('%', a, b); }
+// clang-format on
 
 /// A shape whose sizes may be symbolic.
 struct Dims : std::vector<Dim> {

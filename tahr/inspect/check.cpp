@@ -93,8 +93,10 @@ class Checker {
 
   void check_ids(const TracedStep& step, const StepLayout& layout) const {
     const Arrays data = options_.data.flatten();
-    for (const auto& [argument, ids, place] : step.id_checks) {
-      if (argument < layout.inputs ? !data.empty() : !options_.data.y.empty()) ids.apply(data[argument], place);
+    const size_t given = options_.data.y.empty() ? std::min(layout.inputs, data.size()) : data.size();
+    for (const ArgumentCheck& ids : step.id_checks) {
+      if (std::ranges::all_of(ids.sources(), [&](size_t at) { return at < given; }))
+        ids.apply([&](size_t at) { return data[at]; });
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 
 namespace tahr::costs {
 namespace {
@@ -16,6 +16,9 @@ void tally(const Graph& graph, const Count& count, double times, ByLayer& figure
     if (node->op == Op::Scan) {
       const ScanSpec& loop = node->as<ScanSpec>();
       tally(*loop.body, count, times * static_cast<double>(loop.length), figures);
+    } else if (const std::vector<GraphPtr> bodies = bodies_of(*node); !bodies.empty()) {
+      // The data decides how often these run, so each counts once.
+      for (const GraphPtr& body : bodies) tally(*body, count, times, figures);
     } else if (is_composite(node->op)) {
       const OriginScope scope(node->origin);
       Graph parts;
@@ -53,14 +56,15 @@ double product_flops(const Node& node, int64_t tile) {
 }
 
 double node_flops(const Node& node) {
-  if (node.op >= Op::Dot && node.op <= Op::ConvKernelGrad) return product_flops(node, 1);
+  if (family_of(node.op) == Family::Product) return product_flops(node, 1);
   if (!is_float(node.type().dtype)) return 0;
-  if (is_window(node.op)) {
+  if (family_of(node.op) == Family::Pooling) {
     const bool is_gradient = node.op == Op::MaxPoolGrad || node.op == Op::SumPoolGrad;
     const auto [height, width] = node.as<Window>().size;
     return elements(is_gradient ? node.inputs.back().shape() : node.type().shape) * static_cast<double>(height * width);
   }
-  if (is_reduction(node.op) || node.op == Op::ScatterAdd) return elements(node.inputs.front().shape());
+  if (family_of(node.op) == Family::Reduction || node.op == Op::ScatterAdd)
+    return elements(node.inputs.front().shape());
   return is_elementwise(node.op) ? elements(node.type().shape) : 0;
 }
 

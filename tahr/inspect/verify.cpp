@@ -77,7 +77,8 @@ Arrays random_inputs(const Model& model, const std::vector<TensorType>& types) {
   for (const TensorType& type : types) {
     std::optional<int64_t> limit;
     for (const auto& ids : step.id_checks) {
-      if (ids.argument == inputs.size()) limit = std::min(ids.check.limit, limit.value_or(INT64_MAX));
+      if (std::ranges::count(ids.sources(), inputs.size()) > 0)
+        limit = std::min(ids.check.limit, limit.value_or(INT64_MAX));
     }
     inputs.push_back(random_array(type, random, [&](HostRandom& source) {
       return limit || !is_float(type.dtype) ? static_cast<double>(source.below(limit.value_or(2))) : source.uniform();

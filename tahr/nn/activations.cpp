@@ -4,20 +4,12 @@
 #include "tahr/graph/ops.h"
 #include "tahr/nn/layer.h"
 #include "tahr/nn/layers/registry.h"
+#include "tahr/ops/all.h"
 
 namespace tahr {
 namespace {
 
 using Entry = NamedFunction<ActivationKind>;
-
-/// The projection onto the simplex (Martins and Astudillo, 2016). By ranks, since the graph has no sort.
-Tensor sparsemax(const Tensor& x) {
-  const Tensor others = ops::expand_dims(x, -2);
-  const Tensor above = ops::cast(others >= ops::expand_dims(x, -1), x.dtype());
-  const Tensor in_support = ops::cast(1 + ops::sum(above, -1) * x > ops::sum(above * others, -1), x.dtype());
-  const Tensor count = ops::sum(in_support, -1, true);
-  return ops::relu(x - (ops::sum(x * in_support, -1, true) - 1) / count);
-}
 
 Registry<Entry> built_in() {
   const std::pair<const char*, Tensor (*)(const Tensor&)> functions[] = {
@@ -47,7 +39,7 @@ Registry<Entry> built_in() {
       {"softsign", ops::softsign},
       {"sparse_plus", ops::sparse_plus},
       {"sparse_sigmoid", ops::sparse_sigmoid},
-      {"sparsemax", sparsemax},
+      {"sparsemax", [](const Tensor& x) { return ops::sparsemax(x); }},
       {"squareplus", [](const Tensor& x) { return ops::squareplus(x); }},
       {"tanh", ops::tanh},
       {"tanh_shrink", ops::tanh_shrink},

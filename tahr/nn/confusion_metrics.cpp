@@ -4,7 +4,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 #include "tahr/nn/metric_config.h"
 #include "tahr/nn/metrics.h"
 #include "tahr/nn/targets.h"
@@ -64,7 +64,7 @@ void count_in_buckets(MetricImpl& metric, const Cases& cases, int64_t buckets) {
   Tensor ids = ops::cast(ops::maximum(position, 0), DType::Int32);
   if (shape.rank() == 2) ids = ids * labels + ops::iota(shape, 1);
   const auto count = [&](const Tensor& weights, const char* name_above, const char* name_below) {
-    const Tensor flat = ops::scatter_add(ops::reshape(weights, {-1}), ops::reshape(ids, {-1}), buckets * labels);
+    const Tensor flat = scatter_add(ops::reshape(weights, {-1}), ops::reshape(ids, {-1}), buckets * labels);
     const Tensor above = ops::flip(ops::cumsum(ops::flip(ops::reshape(flat, shape.with(0, buckets)), 0), 0), 0);
     metric.accumulate(name_above, above);
     metric.accumulate(name_below, ops::slice_axis(above, 0, 0, 1) - above);

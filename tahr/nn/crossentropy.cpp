@@ -5,33 +5,11 @@
 #include "tahr/graph/node.h"
 #include "tahr/graph/ops.h"
 #include "tahr/nn/targets.h"
+#include "tahr/ops/ctc.h"
 #include "tahr/runtime/id_check.h"
 
 namespace tahr::losses {
 namespace {
-
-/// The axis of `source` that a reshape turns into `axis` of `result`; none if it is split or merged.
-std::optional<int> axis_before_reshape(const Shape& source, const Shape& result, int axis) {
-  for (int at = source.rank() - 1; at >= 0; --at) {
-    if (source[at] == result[axis] && source.from(at).elements() == result.from(axis).elements()) return at;
-  }
-  return std::nullopt;
-}
-
-/// What went into `activation` to give `y`, rearranged as `y` has been since; undefined if `y` came about otherwise.
-/// With an `axis`, it must be the one that a softmax was taken over.
-Tensor logits_behind(const Tensor& y, Op activation, std::optional<int> axis = {}) {
-  const Node& node = y.node();
-  if (node.op == activation) return !axis || *axis == y.rank() - 1 ? node.inputs.front() : Tensor();
-  if (node.op != Op::Identity && node.op != Op::Reshape && node.op != Op::Transpose) return {};
-  if (axis && node.op == Op::Transpose) axis = node.as<AxisList>()[*axis];
-  if (axis && node.op == Op::Reshape) {
-    axis = axis_before_reshape(node.inputs.front().shape(), y.shape(), *axis);
-    if (!axis) return {};
-  }
-  const Tensor logits = logits_behind(node.inputs.front(), activation, axis);
-  return logits.defined() ? clone(node, {logits}).front() : logits;
-}
 
 /// A loss's `from_logits`, which gives way to the evidence of the graph.
 class LogitsClaim {
@@ -66,32 +44,12 @@ class LogitsClaim {
   std::shared_ptr<bool> warned_ = std::make_shared<bool>(false);
 };
 
-Tensor clipped(const Tensor& probabilities) { return ops::clip(probabilities, kKerasEpsilon, 1 - kKerasEpsilon); }
-
 Tensor smoothed(const Tensor& targets, double smoothing, int64_t classes) {
   return smoothing == 0 ? targets : targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
 }
 
-Tensor binary_terms(const Tensor& targets, const Tensor& y_pred, const Tensor& logits) {
-  if (!logits.defined()) {
-    const Tensor chance = clipped(y_pred);
-    return -(targets * ops::log(chance) + (1 - targets) * ops::log(1 - chance));
-  }
-  // The large terms cancel before the small one is added.
-  const Tensor negative = logits < 0;
-  return (ops::where(negative, 0, logits) - logits * targets) +
-         ops::log1p(ops::exp(ops::where(negative, logits, -logits)));
-}
-
-Tensor log_probabilities(const Tensor& y_pred, const Tensor& logits, int axis) {
-  return logits.defined() ? ops::log_softmax(logits, axis) : ops::log(clipped(y_pred / ops::sum(y_pred, axis, true)));
-}
-
 Tensor categorical(const LogitsClaim& claim, const Tensor& targets, const Tensor& y_pred, int axis) {
-  const Tensor logits = claim.logits(y_pred, Op::Softmax, y_pred.shape().axis(axis));
-  if (!logits.defined() || logits.is_symbolic())
-    return -ops::sum(targets * log_probabilities(y_pred, logits, axis), axis);
-  return ops::softmax_cross_entropy(ops::moveaxis(logits, axis, -1), ops::moveaxis(targets, axis, -1));
+  return categorical_terms(targets, y_pred, claim.logits(y_pred, Op::Softmax, y_pred.shape().axis(axis)), axis);
 }
 
 TargetPair binary_pair(const char* user, const Tensor& y_true, const Tensor& y_pred) {
@@ -173,34 +131,15 @@ TargetFunction sparse_values(const SparseCrossentropyOptions& options) {
   };
 }
 
-/// The forward algorithm, over each row's labels with a blank before, between and after them.
 Tensor ctc_values(const Tensor& y_true, const Tensor& y_pred) {
   if (y_true.rank() != 2 || y_pred.rank() != 3 || y_true.size(0) != y_pred.size(0)) {
     fail("ctc expected labels of (rows, length) and logits of (rows, steps, classes), and got {} and {}.",
          y_true.shape(), y_pred.shape());
   }
-  // Finite, so that a path that can't be taken has a gradient of zero and not NaN.
-  constexpr double kNever = -1e5;
-  const int64_t rows = y_true.size(0);
-  const int64_t states = 2 * y_true.size(1) + 1;
   require_ids(y_true, {y_pred.size(2), "label", "Class 0 is the blank, and pads short labels."});
   const Tensor labels = ops::cast(y_true, DType::Int32);
-  const Tensor path =
-      ops::pad(ops::reshape(ops::stack({ops::zeros_like(labels), labels}, -1), {rows, -1}), {{0, 0}, {0, 1}});
-  const auto earlier = [&](const Tensor& x, int64_t by, double fill) {
-    return ops::slice_axis(ops::pad(x, {{0, 0}, {by, 0}}, fill), 1, 0, states);
-  };
-  const Tensor may_skip = path != 0 && path != earlier(path, 2, 0);
-  const Tensor emitted = ops::einsum("rtc,rsc->trs", {ops::log_softmax(y_pred), ops::one_hot(path, y_pred.size(2))});
-  const Tensor state = ops::iota({rows, states}, 1);
-  const auto advance = [&](const Tensors& carries, const Tensors& step) -> ScanResult {
-    const Tensor& so_far = carries[0];
-    const Tensor skipped = ops::where(may_skip, earlier(so_far, 2, kNever), kNever);
-    return {{ops::logsumexp(ops::stack({so_far, earlier(so_far, 1, kNever), skipped}), 0) + step[0]}, {}};
-  };
-  const Tensor reached = scan(advance, {ops::where(state == 0, 0, kNever)}, {emitted}).carries[0];
-  const Tensor last = 2 * ops::sum(ops::cast(labels != 0, DType::Int32), 1, true);
-  return -ops::logsumexp(ops::where(state == last || state == last - 1, reached, kNever), 1);
+  const Tensor lengths = ops::sum(ops::cast(labels != 0, DType::Int32), 1);
+  return ops::ctc_loss(labels, y_pred, lengths, ops::broadcast_to(y_pred.size(1), {y_pred.size(0)}));
 }
 
 }  // namespace tahr::losses

@@ -42,7 +42,9 @@ Named<Layer> by_name(const Layers& layers) {
 
 class GraphModel : public ModelImpl {
  public:
-  using ModelImpl::ModelImpl;
+  GraphModel(std::string class_name, const ModelOptions& options) : ModelImpl(std::move(class_name), options) {
+    autocast = false;
+  }
 
   const ModelGraph* graph() const override { return graph_ ? &*graph_ : nullptr; }
 

@@ -89,9 +89,24 @@ const std::string& Layer::class_name() const { return impl().class_name(); }
 bool Layer::built() const { return impl().built_shapes().has_value(); }
 bool Layer::trainable() const { return impl().trainable(); }
 
+DTypePolicy Layer::dtype_policy() const { return impl().dtype_policy_; }
+
+const Layer& Layer::set_dtype_policy(const DTypePolicy& policy) const {
+  const EngineLock lock;
+  LayerImpl& own = impl();
+  if (policy == own.dtype_policy_) return *this;
+  if (built() || (policy.variable != own.dtype_policy_.variable && !own.weights_.empty())) {
+    fail("'{}' is built with the dtype policy '{}', which can't change. Make a new layer.", name(),
+         own.dtype_policy_.name());
+  }
+  own.dtype_policy_ = policy;
+  return *this;
+}
+
 Config Layer::config() const {
   Config config = impl().config();
   config.set("name", name());
+  if (dtype_policy() != DTypePolicy() && !config.contains("dtype")) config.set("dtype", dtype_policy().name());
   // Keras's constructors of these alone refuse `trainable`.
   if (class_name().starts_with("SpatialDropout")) return config;
   return config.set("trainable", impl().trainable_flag().peek());

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "tahr/core/one_or_many.h"
+#include "tahr/graph/tree.h"
+#include "tahr/nn/dtype_policy.h"
 #include "tahr/nn/fields.h"
 #include "tahr/runtime/variable.h"
 
@@ -26,6 +28,11 @@ struct CallOptions {
   Tensor attention_mask;
   bool use_causal_mask = false;
   bool return_attention_scores = false;
+  /// For a layer of your own: further arguments by name, as in `Tree::dict({{"scale", 2}})`. It says which it takes.
+  Tree keywords;
+  /// For a layer that doesn't take its inputs as one list: the list of its positional arguments. This, and then
+  /// `keywords`, has a hole for each input.
+  Tree positional;
 };
 
 /// A layer or a model. It is a cheap handle: copies share the weights. To write your own, subclass `LayerImpl`.
@@ -56,6 +63,11 @@ class Layer {
   /// `set_trainable` reaches every depth. A model that is already compiled keeps training what it did.
   bool trainable() const;
   void set_trainable(bool trainable) const;
+
+  /// The types that this layer computes in and keeps its weights in. It starts as the global policy. Setting it doesn't
+  /// reach the layers inside, and gives this layer back.
+  DTypePolicy dtype_policy() const;
+  const Layer& set_dtype_policy(const DTypePolicy& policy) const;
 
   /// In Keras's order, at every depth, and each once.
   Variables weights() const;

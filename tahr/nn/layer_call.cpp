@@ -22,14 +22,14 @@ Shape borrow_sizes(Shape shape, const Tensors& others) {
 }
 
 std::vector<TensorType> probe(const Layer& layer, const Tensors& inputs, const CallOptions& options,
-                              const Tensors& lenders) {
+                              const Tensors& peers) {
   std::vector<Shape> shapes;
   for (const Tensors& tensors : {inputs, symbolic_operands({}, options)}) {
-    for (const Tensor& tensor : tensors) shapes.push_back(borrow_sizes(tensor.shape(), lenders));
+    for (const Tensor& tensor : tensors) shapes.push_back(borrow_sizes(tensor.shape(), peers));
   }
   return probe_types(shapes, [&](int64_t size) {
     const auto stand_in = [&](const Tensor& symbolic) {
-      Shape shape = borrow_sizes(symbolic.shape(), lenders);
+      Shape shape = borrow_sizes(symbolic.shape(), peers);
       std::ranges::replace(shape, kAnySize, size);
       return parameter({symbolic.dtype(), shape});
     };
@@ -88,8 +88,8 @@ Tensor LayerCall::placeholder(const TensorType& type) {
 
 Tensors LayerCall::outputs() const { return node_.lock()->outputs(); }
 
-Tensor LayerCall::record(std::string_view op_class, const Tensors& operands, const Config& config) const {
-  return op_registry().create(op_class, config)(operands);
+Tensors LayerCall::record(const OpDeclaration& op, const Tree::List& arguments) const {
+  return call_as_layer(op, arguments);
 }
 
 Tensors LayerImpl::inputs() const { return first_use(*this, uses_).inputs; }
@@ -115,6 +115,8 @@ CallOptions substitute(CallOptions options, const Substitution& replacement) {
   options.initial_state = substitute(options.initial_state, replacement);
   options.attention_mask = substitute(Tensors{options.attention_mask}, replacement).front();
   options.mask = substitute(options.mask, replacement);
+  options.keywords = options.keywords.substituted(replacement);
+  options.positional = options.positional.substituted(replacement);
   return options;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tahr/graph/symbolic.h"
+#include "tahr/graph/op_declaration.h"
 #include "tahr/nn/layer.h"
 #include "tahr/nn/shape_probe.h"
 
@@ -34,8 +34,8 @@ struct LayerCall : SymbolOrigin {
 
   Tensors outputs() const;
 
-  /// Applies the op layer of that class. This is how a bare op joins a model.
-  Tensor record(std::string_view op_class, const Tensors& operands, const Config& config) const override;
+  /// Applies the op as a layer. This is how a bare op joins a model.
+  Tensors record(const OpDeclaration& op, const Tree::List& arguments) const override;
 
  private:
   std::weak_ptr<const Node> node_;

@@ -9,13 +9,15 @@
 
 #include "tahr/core/engine_lock.h"
 #include "tahr/core/text.h"
+#include "tahr/graph/context.h"
+#include "tahr/graph/ops/building.h"
 #include "tahr/graph/ops/elementwise.h"
 #include "tahr/graph/ops/reductions.h"
-#include "tahr/graph/scope.h"
 #include "tahr/nn/late_settings.h"
 #include "tahr/nn/layer_call.h"
 #include "tahr/nn/layer_names.h"
 #include "tahr/nn/layer_reuse.h"
+#include "tahr/nn/layers/registry.h"
 #include "tahr/nn/replay.h"
 #include "tahr/nn/untracked.h"
 #include "tahr/runtime/trace.h"
@@ -44,26 +46,9 @@ std::string claim_name(const LayerImpl& layer, std::string name, const std::stri
   return name;
 }
 
-/// One of the calls that are in progress on this thread.
-class Frame {
- public:
-  explicit Frame(std::optional<bool> wanted)
-      : training(wanted || !innermost ? wanted : innermost->training), outer_(std::exchange(innermost, this)) {}
-  Frame(const Frame&) = delete;
-  ~Frame() { innermost = outer_; }
-
-  int depth() const { return outer_ ? outer_->depth() + 1 : 0; }
-
-  Call call(const CallOptions& options) const { return {training.value_or(false), options, training.has_value()}; }
-
-  const std::optional<bool> training;
-
- private:
-  static thread_local Frame* innermost;
-  Frame* outer_;
-};
-
-thread_local Frame* Frame::innermost = nullptr;
+Tensor cast_floats(const Tensor& x, DType dtype) {
+  return is_float(x.dtype()) && is_float(dtype) && x.dtype() != dtype ? ops::cast(x, dtype).with_mask(x.mask()) : x;
+}
 
 /// Whether its values follow from the seed alone, so that they can be drawn when they are needed.
 bool is_built_in_initializer(const Initializer& initializer) {
@@ -81,8 +66,8 @@ void within(const LayerImpl& layer, const std::vector<Shape>& shapes, const std:
     for (const Shape& shape : shapes) listed.push_back(shape.str());
     const std::string place = sprint("In '{}' ({}), called on {}", current_origin().path(), layer.class_name(),
                                      listed.empty() ? "nothing" : join(listed, " and "));
-    if (const std::string text = reopened(error.what()); text != error.what()) error = Error(text);
-    error.locate(reopened(place));
+    if (const std::string text = with_none_for_open(error.what()); text != error.what()) error = Error(text);
+    error.locate(with_none_for_open(place));
     throw;
   }
 }
@@ -127,16 +112,18 @@ Variable LayerImpl::add_weight(const std::string& name, const Shape& shape, cons
   }
   const Initializer initializer = options.initializer ? options.initializer : Initializer("glorot_uniform");
   Variable fresh(
-      {options.dtype, shape}, [=, seed = next_seed()] { return initializer(shape, seed); }, name, options.trainable);
+      {options.dtype.value_or(dtype_policy_.variable), shape},
+      [=, seed = next_seed()] { return initializer(shape, seed); }, name, options.trainable);
   if (!is_built_in_initializer(initializer)) {
     // It may give something else each time, or read an array that changes later.
     const Trace::Pause pause;
     try {
-      fresh = Variable(fresh.array(), name, options.trainable);
+      fresh = Variable(fresh.type(), [value = fresh.array().copy()] { return value.copy(); }, name, options.trainable);
     } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): a file only named it, and has the values too.
     }
   }
   const Variable weight = track_weight(fresh, options.regularizer);
+  weight.set_autocast(options.autocast && is_float(weight.dtype()));
   if (options.constraint) weight.set_constraint(options.constraint);
   return weight;
 }
@@ -170,7 +157,7 @@ Layer LayerImpl::track(const Layer& layer, const std::string& attribute) {
 }
 
 void LayerImpl::add_loss(const Tensor& loss) {
-  if (!is_probing()) added_losses_.push_back(ops::sum(loss));
+  if (!is_probing()) added_losses_.push_back(ops::sum(as_full_float(loss)));
 }
 
 void LayerImpl::add_metric(const Tensor& value, const std::string& name) {
@@ -192,8 +179,14 @@ void LayerImpl::clear_additions() {
   }
 }
 
-void LayerImpl::ensure_built(const std::vector<Shape>& input_shapes) {
+void LayerImpl::ensure_built(const std::vector<Shape>& input_shapes, const CallOptions& options) {
   if (built_shapes_) return;
+  const auto plain = [](const Tree& leaf) {
+    return leaf.is_open_size() || (leaf.is_tensor() && leaf.as_tensor().defined()) ? Tree() : leaf;
+  };
+  built_for_ = {options.positional.map(plain), options.keywords.map(plain)};
+  // Here, weights are read in their own types.
+  const Scoped uncast(TraceContext::current().call.compute_dtype, std::nullopt);
   const LayerReuse::Building building(*this);
   const size_t weight_count = weights_.size();
   // What a build assigns is assigned once, whatever is being traced. A function that makes its layers anew each time
@@ -210,9 +203,37 @@ void LayerImpl::ensure_built(const std::vector<Shape>& input_shapes) {
   built_shapes_ = input_shapes;
 }
 
+TraceContext::LayerFrame LayerImpl::frame_for(const CallOptions& options) const {
+  const TraceContext::LayerFrame& outer = TraceContext::current().call;
+  return {outer.depth + 1, options.training ? options.training : outer.training,
+          needs_full_precision ? widened(dtype_policy_.compute) : dtype_policy_.compute};
+}
+
+Tensors LayerImpl::autocast_inputs(Tensors inputs) const {
+  for (Tensor& input : inputs) input = autocast ? cast_floats(input, *frame_for({}).compute_dtype) : input;
+  return inputs;
+}
+
+Tensors LayerImpl::call_in_frame(const Tensors& inputs, const CallOptions& options) {
+  const TraceContext::LayerFrame frame = TraceContext::current().call;
+  for (const auto& [keyword, value] : options.keywords.is_none() ? Tree::Dict() : options.keywords.as_dict()) {
+    if (!takes_keyword(keyword)) fail("It is called with the argument '{}', which it doesn't take.", keyword);
+  }
+  if (!options.positional.is_none() && !takes_positional())
+    fail("It takes its inputs alone, and got the arguments {}.", options.positional);
+  Tensors outputs =
+      call(autocast_inputs(inputs), {frame.training.value_or(false), options, frame.training.has_value()});
+  // A built-in layer's constants and noise are float32, which would otherwise spread to its outputs.
+  if (dtype_policy_ != DTypePolicy() && dynamic_cast<const BuiltInLayer*>(this)) {
+    for (Tensor& output : outputs) output = cast_floats(output, dtype_policy_.compute);
+  }
+  return outputs;
+}
+
 Tensors LayerImpl::run(Tensors inputs, const CallOptions& options) {
-  const Frame frame(options.training);
-  if (frame.depth() == 0 && !is_probing()) clear_additions();
+  const int depth = TraceContext::current().call.depth;
+  const Scoped frame(TraceContext::current().call, frame_for(options));
+  if (depth == 0 && !is_probing()) clear_additions();
   if (LayerReuse* reuse = LayerReuse::current()) reuse->note_call(*this);
   depend_on_late_settings();
   std::vector<Shape> shapes;
@@ -221,16 +242,16 @@ Tensors LayerImpl::run(Tensors inputs, const CallOptions& options) {
   const size_t known_variables = Trace::current() ? Trace::current()->variables.size() : 0;
   Tensors outputs;
   within(*this, shapes, [&] {
-    if (frame.depth() > kMostCallDepth) fail("Layers call each other more than {} deep.", kMostCallDepth);
+    if (depth > kMostCallDepth) fail("Layers call each other more than {} deep.", kMostCallDepth);
     if (options.mask.size() > inputs.size()) {
       fail("Expected at most one mask for each input, and got {}.", options.mask.size());
     }
     for (size_t i = 0; i < options.mask.size(); ++i) {
       if (options.mask[i].defined()) inputs[i] = inputs[i].with_mask(ops::cast(options.mask[i], DType::Bool));
     }
-    if (!built_shapes_) ensure_built(reopened(shapes));
+    if (!built_shapes_) ensure_built(open_shapes(shapes), options);
     // Outside a step, a layer that updates its state does so in one program.
-    Trace::assign_together([&] { outputs = call(inputs, frame.call(options)); });
+    Trace::assign_together([&] { outputs = call_in_frame(inputs, options); });
     if (outputs.empty()) fail("Its call gave no tensor.");
     for (Tensor& output : outputs) {
       if (!output.defined() || output.is_symbolic()) {
@@ -238,17 +259,18 @@ Tensors LayerImpl::run(Tensors inputs, const CallOptions& options) {
              output.defined() ? "a tensor of a model's description" : "an undefined tensor");
       }
       if (supports_masking && !inputs.empty() && !output.mask().defined()) output = output.with_mask(inputs[0].mask());
-      if (activity_regularizer) add_loss(activity_regularizer(output) / (output.rank() > 0 ? output.size(0) : 1));
+      if (activity_regularizer)
+        add_loss(activity_regularizer(as_full_float(output)) / (output.rank() > 0 ? output.size(0) : 1));
     }
   });
-  UntrackedWeights::note_call(*this, known_variables, outputs, frame.depth() == 0);
+  UntrackedWeights::note_call(*this, known_variables, outputs, depth == 0);
+  for (Tensor& output : outputs) output = depth == 0 ? output.settled().with_mask(output.mask()) : output;
   return outputs;
 }
 
-Tensors LayerImpl::call_as_part(const Tensors& inputs, std::optional<bool> training) {
-  const Frame frame(training);
-  const CallOptions options;
-  return call(inputs, frame.call(options));
+Tensors LayerImpl::call_as_part(const Tensors& inputs, const CallOptions& options) {
+  const Scoped frame(TraceContext::current().call, frame_for(options));
+  return call_in_frame(inputs, options);
 }
 
 void Layer::build(const std::vector<Shape>& input_shapes) const {
@@ -284,13 +306,15 @@ Tensor Layer::operator()(const OneOrMany<Tensor>& inputs, const CallOptions& opt
 Tensors Layer::losses() const {
   const EngineLock lock;
   if (LayerReuse* reuse = LayerReuse::current()) reuse->losses_were_read = true;
+  const Scoped uncast(TraceContext::current().call.compute_dtype, std::nullopt);
   Tensors found;
   for (const Layer& layer : flatten()) {
     const LayerImpl& own = layer.impl();
     found.insert(found.end(), own.added_losses_.begin(), own.added_losses_.end());
     const OriginScope scope(layer.name());
     for (const auto& [weight, regularizer] : own.weights_) {
-      if (regularizer && weight.training().own.get() && own.trainable()) found.push_back(regularizer(weight.value()));
+      if (regularizer && weight.training().own.get() && own.trainable())
+        found.push_back(regularizer(as_full_float(weight)));
     }
   }
   return found;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tahr/graph/context.h"
 #include "tahr/nn/constraints.h"
 #include "tahr/nn/initializers.h"
 #include "tahr/nn/layer.h"
@@ -20,7 +21,10 @@ struct WeightOptions {
   Constraint constraint;
   /// False for a weight that the layer assigns itself, such as a moving mean.
   bool trainable = true;
-  DType dtype = DType::Float32;
+  /// Unset, it is the type that the layer's policy has for weights.
+  std::optional<DType> dtype;
+  /// Whether a layer's call reads the weight in the type that it computes in.
+  bool autocast = true;
 };
 
 /// What a layer's `call` is told. Layers that it calls in turn inherit `training`.
@@ -57,6 +61,12 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   /// Makes the weights. It runs once, before the first call. Sizes that are still open are kAnySize.
   virtual void build(const std::vector<Shape>& /*input_shapes*/) {}
   virtual Tensors call(const Tensors& inputs, const Call& call) = 0;
+
+  /// Whether `call` reads this entry of `call.options.keywords`. A call with any other is refused.
+  virtual bool takes_keyword(std::string_view /*name*/) const { return false; }
+
+  /// Whether `call` reads `call.options.positional`.
+  virtual bool takes_positional() const { return false; }
 
   /// What the layer is constructed from, apart from its name and `trainable`. A saved model holds it.
   virtual Config config() const { return Config::dict(); }
@@ -107,6 +117,11 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   /// The shapes that `build` got; none if it hasn't run.
   const std::optional<std::vector<Shape>>& built_shapes() const { return built_shapes_; }
 
+  /// In `build` and afterwards: the `positional` and the `keywords` of the call that built the layer, without tensors.
+  const std::pair<Tree, Tree>& built_for() const { return built_for_; }
+
+  const DTypePolicy& dtype_policy() const { return dtype_policy_; }
+
   /// Without those of sublayers. The trainable kind comes first, as in Keras's files.
   Variables own_weights() const;
 
@@ -136,31 +151,45 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   void clear_additions();
 
   /// Runs `call` alone, as a part of the layer that is being called. The layer must be built.
-  Tensors call_as_part(const Tensors& inputs, std::optional<bool> training);
+  Tensors call_as_part(const Tensors& inputs, const CallOptions& options);
 
   /// Whether outputs without a mask of their own take the first input's.
   bool supports_masking = false;
 
+  /// Whether inputs that are floats are cast to the type that the layer computes in.
+  bool autocast = true;
+
+  /// Whether a layer of 16-bit floats works in float32, and only rounds its outputs.
+  bool needs_full_precision = false;
+
   /// Adds a penalty on the outputs, divided by the batch size.
   Regularizer activity_regularizer;
 
-  /// Options that have no effect in tahr, such as a dtype policy. A saved model holds them for Keras.
+  /// Options that have no effect in tahr, such as `synchronized`. A saved model holds them for Keras.
   Config kept_options;
 
   /// What another language's binding keeps for as long as the layer lives.
   std::any companion;
 
+ protected:
+  Tensors autocast_inputs(Tensors inputs) const;
+
+  DTypePolicy dtype_policy_ = DTypePolicy::global();
+
  private:
   friend class Layer;
   friend struct LayerCall;
 
-  void ensure_built(const std::vector<Shape>& input_shapes);
+  void ensure_built(const std::vector<Shape>& input_shapes, const CallOptions& options = {});
+  TraceContext::LayerFrame frame_for(const CallOptions& options) const;
+  Tensors call_in_frame(const Tensors& inputs, const CallOptions& options);
   Tensors run(Tensors inputs, const CallOptions& options);
 
   std::string class_name_;
   std::string name_;
   Flag trainable_;
   std::optional<std::vector<Shape>> built_shapes_;
+  std::pair<Tree, Tree> built_for_;
   std::vector<std::pair<Variable, Regularizer>> weights_;
   Variables states_;
   Named<Layer> tracked_;

@@ -7,24 +7,9 @@
 #include "tahr/nn/layer_impl.h"
 
 namespace tahr {
-namespace {
-
-thread_local LayerReuse* innermost_reuse = nullptr;
-
-}  // namespace
-
-LayerReuse::Building::Building(const LayerImpl& layer) : suspended_(std::exchange(innermost_reuse, maker_of(layer))) {}
-
-LayerReuse::Building::~Building() { innermost_reuse = suspended_; }
-
-LayerReuse::LayerReuse(ReusedVariables& store) : store_(store), outer_(std::exchange(innermost_reuse, this)) {}
-
-LayerReuse::~LayerReuse() { innermost_reuse = outer_; }
-
-LayerReuse* LayerReuse::current() { return innermost_reuse; }
 
 LayerReuse* LayerReuse::maker_of(const LayerImpl& layer) {
-  return innermost_reuse && innermost_reuse->made_.contains(&layer) ? innermost_reuse : nullptr;
+  return current() && current()->made_.contains(&layer) ? current() : nullptr;
 }
 
 std::string LayerReuse::numbered(const std::string& stem) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "tahr/graph/context.h"
 #include "tahr/nn/layer.h"
 #include "tahr/runtime/random.h"
 
@@ -20,22 +21,14 @@ struct ReusedVariables {
 class LayerReuse {
  public:
   /// While a layer from outside the function builds itself, what it makes is its own.
-  class Building {
-   public:
-    explicit Building(const LayerImpl& layer);
-    Building(const Building&) = delete;
-    ~Building();
-
-   private:
-    LayerReuse* suspended_;
+  struct Building : Scoped<LayerReuse*> {
+    explicit Building(const LayerImpl& layer) : Scoped(TraceContext::current().reuse, maker_of(layer)) {}
   };
 
-  explicit LayerReuse(ReusedVariables& store);
-  LayerReuse(const LayerReuse&) = delete;
-  ~LayerReuse();
+  explicit LayerReuse(ReusedVariables& store) : store_(store) {}
 
   /// Null if there is none.
-  static LayerReuse* current();
+  static LayerReuse* current() { return TraceContext::current().reuse; }
 
   /// Notes a layer that is being made, and gives its name.
   std::string claim_name(const LayerImpl& layer, std::string given, const std::string& class_name);
@@ -58,7 +51,7 @@ class LayerReuse {
   std::string numbered(const std::string& stem);
 
   ReusedVariables& store_;
-  LayerReuse* outer_;
+  Scoped<LayerReuse*> watching_{TraceContext::current().reuse, this};
   std::unordered_map<std::string, int> counts_;
   std::unordered_set<std::string> given_names_;
   std::unordered_set<const LayerImpl*> made_;

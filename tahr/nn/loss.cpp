@@ -2,7 +2,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 #include "tahr/nn/targets.h"
 
 namespace tahr {

@@ -2,7 +2,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 #include "tahr/nn/metric_impl.h"
 #include "tahr/nn/metrics.h"
 #include "tahr/nn/targets.h"
@@ -129,7 +129,7 @@ MeanMetric::MeanMetric(const std::string& name, TargetFunction function, std::op
 
 void MeanMetric::update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) {
   if (!function_) fail("The metric '{}' takes values, not targets and predictions. Call its add().", name);
-  Tensor values = function_(as_float(y_true), as_float(y_pred).with_mask(y_pred.mask()));
+  Tensor values = function_(as_full_float(y_true), as_full_float(y_pred).with_mask(y_pred.mask()));
   if (!values.defined()) fail("The metric '{}' returned no tensor.", name);
   // One number for the batch counts once for each row, or a short batch would weigh as much as a full one.
   if (values.rank() == 0 && y_pred.rank() > 0 && !sample_weight.defined() && !y_pred.mask().defined()) {
@@ -147,7 +147,7 @@ void MeanMetric::add(const Tensor& values, const Tensor& sample_weight) {
 void MeanMetric::add_rows(const Tensor& values, const Tensor& weights) {
   if (!weights.defined()) {
     const int64_t rows = values.rank() == 0 ? 1 : values.size(0);
-    accumulate("total", ops::sum(as_float(values)) / std::max<int64_t>(values.shape().from(1).elements(), 1));
+    accumulate("total", ops::sum(as_full_float(values)) / std::max<int64_t>(values.shape().from(1).elements(), 1));
     return accumulate("count", rows);
   }
   const Shape& shape = values.rank() == 0 ? weights.shape() : values.shape();
@@ -234,16 +234,19 @@ Metric Metric::fresh() const {
 void Metric::update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) const {
   Trace::assign_together([&] {
     MetricImpl& metric = impl();
-    std::vector<Trace::History>& histories = Trace::current()->variables;
+    std::vector<Trace::Versions>& histories = Trace::current()->variables;
     std::vector<size_t> lengths;
-    for (const Trace::History& history : histories) lengths.push_back(history.versions.size());
+    for (const Trace::Versions& history : histories) lengths.push_back(history.versions.size());
     const size_t known = metric.totals_.size();
     metric.missed_total_ = false;
     metric.update_state(y_true, y_pred, sample_weight);
     if (!metric.missed_total_ || metric.totals_.size() == known) return;
     // It read a total before making it. The step would keep that zero for every later batch, so trace it again.
-    lengths.resize(histories.size(), 1);
-    for (size_t i = 0; i < histories.size(); ++i) histories[i].versions.resize(lengths[i]);
+    lengths.resize(histories.size(), Trace::current()->first_versions());
+    for (size_t i = 0; i < histories.size(); ++i) {
+      histories[i].versions.resize(
+          std::min(histories[i].versions.size(), std::max(lengths[i], Trace::current()->first_versions())));
+    }
     metric.update_state(y_true, y_pred, sample_weight);
   });
 }

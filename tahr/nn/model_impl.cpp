@@ -2,6 +2,7 @@
 
 #include "tahr/nn/model_impl.h"
 
+#include <unordered_map>
 #include <utility>
 
 #include "tahr/core/engine_lock.h"
@@ -20,10 +21,11 @@ int64_t rows_of(const TensorBatch& batch) { return batch.x.front().rank() > 0 ? 
 /// The names of the tensors' layers. A layer that gives several gets "_1", "_2" after the first.
 std::vector<std::string> layer_names(const Tensors& tensors) {
   std::vector<std::string> names;
+  std::unordered_map<std::string, int> copies;
   for (const Tensor& tensor : tensors) {
     const std::string& stem = LayerCall::of(tensor).layer.name();
     std::string name = stem;
-    for (int copy = 1; std::ranges::count(names, name) > 0; ++copy) name = sprint("{}_{}", stem, copy);
+    while (!copies.try_emplace(name, 0).second) name = sprint("{}_{}", stem, ++copies[stem]);
     names.push_back(name);
   }
   return names;
@@ -69,7 +71,25 @@ void ModelImpl::minimize(const Tensor& loss) {
          handle().weights().empty() ? "it has no weights."
                                     : "all its weights are frozen. Make some layers trainable, and compile it again.");
   }
-  require_compiled().optimizer.minimize(loss, trained);
+  const Optimizer& optimizer = require_compiled().optimizer;
+  computes_in(DType::Float16) ? loss_scale.minimize(optimizer, loss, trained) : optimizer.minimize(loss, trained);
+}
+
+bool ModelImpl::computes_in(DType dtype) {
+  return std::ranges::any_of(handle().flatten(),
+                             [&](const Layer& layer) { return layer.dtype_policy().compute == dtype; });
+}
+
+WideTypes ModelImpl::wide_types() {
+  const EngineLock lock;
+  // Otherwise a step of `train_on_batch` would visit every layer.
+  if (wide_types_) return *wide_types_;
+  WideTypes wide{.floats = computes_in(DType::Float64)};
+  for (const Tensor& input : graph() ? graph()->inputs : Tensors()) {
+    (is_float(input.dtype()) ? wide.floats : wide.integers) |= is_wide(input.dtype());
+  }
+  if (built_shapes()) wide_types_ = wide;
+  return wide;
 }
 
 Logs ModelImpl::test_step(const TensorBatch& batch) {
@@ -228,14 +248,20 @@ StepCache& ModelImpl::step(const StepLayout& layout) {
   return *steps_.emplace_back(layout, std::move(cache)).second;
 }
 
-Logs ModelImpl::run_step(const StepLayout& layout, const Tensors& arguments) {
+Logs ModelImpl::run_step(const StepLayout& layout, Tensors arguments) {
+  // Narrow data travels as it is, and a step's arithmetic on it mustn't wrap around. Only an Input asks for int64.
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const DType given = arguments[i].dtype();
+    arguments[i] =
+        ops::cast(arguments[i], i < layout.inputs || is_float(given) ? widened(given) : graph_dtype(widened(given)));
+  }
   const auto targets = arguments.begin() + static_cast<ptrdiff_t>(layout.inputs);
   const auto weights = targets + static_cast<ptrdiff_t>(layout.targets);
   const TensorBatch batch{Tensors(arguments.begin(), targets), Tensors(targets, weights),
                           Tensors(weights, arguments.end()), layout.keys};
   steps_are_current_.get();
   const TrainableSnapshot::Applied flags(trainable_snapshot_);
-  const InnerTensors inner_tensors;
+  InnerTensors inner_tensors;  // NOLINT(misc-const-correctness): replays write to it.
   clear_additions();
   reported_.clear();
   traced_names_.clear();
@@ -275,6 +301,7 @@ void ModelImpl::forget_steps() { std::exchange(steps_are_current_, Flag(true)).s
 void ModelImpl::invalidate() {
   std::exchange(unchanged_, Flag(true)).set(false);
   objective_.reset();
+  wide_types_.reset();
   compiled_metrics_.clear();
 }
 

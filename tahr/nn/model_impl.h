@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "tahr/nn/layer_impl.h"
+#include "tahr/nn/loss_scale.h"
 #include "tahr/nn/model.h"
 #include "tahr/nn/objective.h"
 #include "tahr/nn/trainable_snapshot.h"
+#include "tahr/runtime/step.h"
 #include "tahr/runtime/strategy.h"
 
 namespace tahr {
@@ -138,6 +140,15 @@ class ModelImpl : public LayerImpl {
   /// What the model's file held that tahr doesn't use. See tahr/formats/kept_parts.h.
   std::shared_ptr<const KeptParts> kept_parts;
 
+  /// Whether the policy of any layer inside computes in that type.
+  bool computes_in(DType dtype);
+
+  /// The 64-bit types that its Inputs and policies ask for.
+  WideTypes wide_types();
+
+  /// For training, if it computes in float16.
+  LossScale loss_scale;
+
  protected:
   /// After a change of structure: steps that hold this model, nested or not, are traced anew.
   void invalidate();
@@ -154,7 +165,7 @@ class ModelImpl : public LayerImpl {
   bool is_compiled_metric(const Metric& metric) const;
   std::string tracked_label(const std::string& label) const;
   std::vector<std::string> output_names(size_t count) const;
-  Logs run_step(const StepLayout& layout, const Tensors& arguments);
+  Logs run_step(const StepLayout& layout, Tensors arguments);
 
   ModelOptions options_;
   std::optional<Strategy> strategy_ = Strategy::in_scope();
@@ -169,6 +180,7 @@ class ModelImpl : public LayerImpl {
   Named<Metric> means_;
   Named<Metric> tracked_metrics_;
   Logs reported_;
+  std::optional<WideTypes> wide_types_;
   Variable step_count_;
   Variable first_bad_step_;
   std::vector<std::pair<StepLayout, std::unique_ptr<StepCache>>> steps_;

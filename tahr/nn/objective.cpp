@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "tahr/core/text.h"
-#include "tahr/graph/scope.h"
+#include "tahr/graph/context.h"
 #include "tahr/nn/metric_impl.h"
 #include "tahr/nn/replay.h"
 

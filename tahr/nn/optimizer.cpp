@@ -5,23 +5,17 @@
 #include <unordered_set>
 
 #include "tahr/core/text.h"
+#include "tahr/graph/context.h"
 #include "tahr/graph/ops.h"
-#include "tahr/graph/scope.h"
 #include "tahr/nn/late_settings.h"
 #include "tahr/nn/optimizer_impl.h"
+#include "tahr/ops/all.h"
 #include "tahr/runtime/trace.h"
 
 namespace tahr {
 namespace {
 
-/// `count / divisor` rounded down. Graphs divide only floats, so a second round mends the first one's rounding.
-Tensor floor_divide(const Tensor& count, int divisor) {
-  const auto estimate = [&](const Tensor& x) { return ops::cast(ops::floor((x + 0.5) / divisor), DType::Int32); };
-  const Tensor rough = estimate(count);
-  return rough + estimate(count - rough * divisor);
-}
-
-Tensor is_multiple(const Tensor& count, int divisor) { return floor_divide(count, divisor) * divisor == count; }
+Tensor is_multiple(const Tensor& count, int divisor) { return ops::mod(count, divisor) == 0; }
 
 Tensors clipped(Tensors gradients, const OptimizerOptions& options) {
   const auto shrinkage = [](const Tensor& squares, double limit) {
@@ -126,7 +120,7 @@ Tensor OptimizerImpl::learning_rate() const {
 
 Tensor OptimizerImpl::update_count() const {
   const std::optional<int>& batches = options_.gradient_accumulation_steps;
-  return batches ? floor_divide(batches_, *batches) : batches_.value();
+  return batches ? ops::floor_divide(batches_, *batches) : batches_.value();
 }
 
 bool OptimizerImpl::decays(const Variable& variable) const {
@@ -149,21 +143,15 @@ void OptimizerImpl::apply(const std::vector<size_t>& positions, const Tensors& g
   has_updated_ = true;
 }
 
-/// Graphs don't branch, so the update is computed for every batch, and kept only when it is due.
 void OptimizerImpl::accumulate(const std::vector<size_t>& positions, Tensors gradients, int batches) {
   const Tensor due = is_multiple(batches_.value() + 1, batches);
-  Variables touched = scalars_;
   for (size_t i = 0; i < positions.size(); ++i) {
-    const Trained& trained = trained_[positions[i]];
-    const Tensor sum = gradients[i] + trained.accumulator;
-    trained.accumulator.assign(ops::where(due, 0, sum));
+    const Variable& accumulator = trained_[positions[i]].accumulator;
+    const Tensor sum = gradients[i] + accumulator;
+    accumulator.assign(ops::where(due, 0, sum));
     gradients[i] = sum / batches;
-    touched.push_back(trained.variable);
-    touched.insert(touched.end(), trained.slots.begin(), trained.slots.end());
   }
-  const Tensors before(touched.begin(), touched.end());
-  descend(positions, gradients);
-  for (size_t i = 0; i < touched.size(); ++i) touched[i].assign(ops::where(due, touched[i], before[i]));
+  ops::when(due, [&] { descend(positions, gradients); });
 }
 
 void OptimizerImpl::descend(const std::vector<size_t>& positions, const Tensors& gradients) {
@@ -236,6 +224,7 @@ void Optimizer::apply_gradients(const Tensors& gradients, const Variables& varia
          variables.front().path());
   }
   depend_on_late_settings();
+  const Scoped uncast(TraceContext::current().call.compute_dtype, std::nullopt);
   Trace::assign_together([&] { impl().apply(positions, present); });
 }
 

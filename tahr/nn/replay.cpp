@@ -3,13 +3,9 @@
 #include <utility>
 
 #include "tahr/core/text.h"
+#include "tahr/graph/op_types.h"
 
 namespace tahr {
-namespace {
-
-thread_local InnerTensors* innermost = nullptr;
-
-}  // namespace
 
 Tensors replay(const ModelGraph& graph, const Tensors& inputs) {
   TensorMap<Tensor> values;
@@ -24,25 +20,24 @@ Tensors replay(const ModelGraph& graph, const Tensors& inputs) {
     }
     for (size_t i = 0; i < outputs.size(); ++i) values.try_emplace(outputs[i], results[i]);
   }
+  InnerTensors* innermost = TraceContext::current().inner_tensors;
   if (innermost && !innermost->resolving_ && !is_probing() && !any_symbolic(inputs)) {
     for (const auto& [symbolic, value] : values) innermost->values_[symbolic].push_back(value);
   }
   return substitute(graph.outputs, lookup);
 }
 
-InnerTensors::InnerTensors() : outer_(std::exchange(innermost, this)) {}
-
-InnerTensors::~InnerTensors() { innermost = outer_; }
-
-InnerTensors* InnerTensors::resolving() { return innermost && innermost->resolving_ ? innermost : nullptr; }
+InnerTensors* InnerTensors::resolving() {
+  InnerTensors* innermost = TraceContext::current().inner_tensors;
+  return innermost && innermost->resolving_ ? innermost : nullptr;
+}
 
 Tensor InnerTensors::resolve_in(const std::function<Tensor()>& function) {
+  InnerTensors* innermost = TraceContext::current().inner_tensors;
   if (!innermost) return function();
-  const bool before = std::exchange(innermost->resolving_, true);
-  Tensor result = function();
-  if (result.is_symbolic()) result = innermost->value_of(result);
-  innermost->resolving_ = before;
-  return result;
+  const Scoped resolving(innermost->resolving_, true);
+  const Tensor result = function();
+  return result.is_symbolic() ? innermost->value_of(result) : result;
 }
 
 Tensor InnerTensors::value_of(const Tensor& symbolic) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tahr/graph/context.h"
 #include "tahr/graph/graph.h"
 #include "tahr/nn/model_graph.h"
 
@@ -12,10 +13,6 @@ Tensors replay(const ModelGraph& graph, const Tensors& inputs);
 /// model's inner tensors, such as a VAE's `z_mean`.
 class InnerTensors {
  public:
-  InnerTensors();
-  InnerTensors(const InnerTensors&) = delete;
-  ~InnerTensors();
-
   /// Runs `function`, in which ops and layers take a symbolic tensor for its value, and gives its result's value.
   static Tensor resolve_in(const std::function<Tensor()>& function);
 
@@ -28,7 +25,7 @@ class InnerTensors {
  private:
   friend Tensors replay(const ModelGraph& graph, const Tensors& inputs);
 
-  InnerTensors* outer_;
+  Scoped<InnerTensors*> watching_{TraceContext::current().inner_tensors, this};
   bool resolving_ = false;
   TensorMap<Tensors> values_;
 };

@@ -10,7 +10,6 @@
 #include "tahr/runtime/trace.h"
 
 namespace tahr {
-namespace {
 
 struct ProbedCall {
   std::string class_name;
@@ -29,6 +28,8 @@ struct ProbePass {
   bool size_is_also_real = false;
 };
 
+namespace {
+
 Shape open_where_unequal(Shape shape, const Shape& other) {
   for (int axis = 0; axis < std::min(shape.rank(), other.rank()); ++axis) {
     if (shape[axis] != other[axis]) shape[axis] = kAnySize;
@@ -36,16 +37,18 @@ Shape open_where_unequal(Shape shape, const Shape& other) {
   return shape;
 }
 
+}  // namespace
+
 /// One trace, while it runs.
-struct Probe {
-  Probe(ProbePass& own, ProbePass& other) : own(own), other(other), outer(std::exchange(innermost, this)) {
-    own.calls.clear();
-  }
-  Probe(const Probe&) = delete;
-  ~Probe() { innermost = outer; }
+class ShapeProbe {
+ public:
+  ShapeProbe(ProbePass& own, ProbePass& other) : own(own), other(other) { own.calls.clear(); }
 
   /// Null within a build.
-  static Probe* listening() { return innermost && !innermost->is_building ? innermost : nullptr; }
+  static ShapeProbe* listening() {
+    ShapeProbe* innermost = TraceContext::current().probe;
+    return innermost && !innermost->is_building ? innermost : nullptr;
+  }
 
   /// Whether the other trace has yet to reach the latest call.
   bool is_ahead() const { return !other.outputs && own.calls.size() > other.calls.size(); }
@@ -67,24 +70,33 @@ struct Probe {
     }
   }
 
-  static thread_local Probe* innermost;
   ProbePass& own;
   ProbePass& other;
-  Probe* outer;
+  Scoped<ShapeProbe*> watching{TraceContext::current().probe, this};
   bool is_building = false;
   bool has_stopped = false;
   Trace trace;
 };
 
-thread_local Probe* Probe::innermost = nullptr;
+namespace {
 
-/// The sizes are multiples of 192, which divide by the usual strides and reshapes, and that no input has.
-std::array<ProbePass, 2> plan_passes(const std::vector<Shape>& inputs) {
+/// Sizes that stand in for open ones: `first`, and then steps of `step`.
+struct StandIns {
+  int64_t first;
+  int64_t step;
+};
+
+/// Large multiples of 192 divide by the usual strides and reshapes. A layer that has a limit, such as the length of a
+/// table of positions, gets smaller ones.
+constexpr StandIns kStandIns[] = {{10176, 1152}, {48, 16}, {8, 4}, {2, 1}};
+
+/// The sizes are two that no input has.
+std::array<ProbePass, 2> plan_passes(const std::vector<Shape>& inputs, StandIns sizes) {
   std::array<ProbePass, 2> passes;
-  int64_t factor = 47;
+  int64_t next = sizes.first;
   for (ProbePass& pass : passes) {
     do {
-      pass.size = 192 * (factor += 6);
+      pass.size = std::exchange(next, next + sizes.step);
     } while (std::ranges::any_of(inputs, [&](const Shape& shape) { return std::ranges::count(shape, pass.size) > 0; }));
     for (const Shape& open : inputs) {
       Shape filled = open;
@@ -95,12 +107,9 @@ std::array<ProbePass, 2> plan_passes(const std::vector<Shape>& inputs) {
   return passes;
 }
 
-}  // namespace
-
-std::vector<TensorType> probe_types(const std::vector<Shape>& inputs, const std::function<Tensors(int64_t)>& trace) {
-  std::array<ProbePass, 2> passes = plan_passes(inputs);
+std::vector<TensorType> run_passes(std::array<ProbePass, 2> passes, const std::function<Tensors(int64_t)>& trace) {
   for (size_t turn = 0; !passes[turn].outputs; turn = 1 - turn) {
-    Probe probe(passes[turn], passes[1 - turn]);
+    ShapeProbe probe(passes[turn], passes[1 - turn]);
     try {
       const Tensors outputs = trace(probe.own.size);
       if (!probe.has_stopped) probe.own.outputs = outputs;
@@ -119,10 +128,27 @@ std::vector<TensorType> probe_types(const std::vector<Shape>& inputs, const std:
   return types;
 }
 
-bool is_probing() { return Probe::innermost != nullptr; }
+}  // namespace
+
+std::vector<TensorType> probe_types(const std::vector<Shape>& inputs, const std::function<Tensors(int64_t)>& trace) {
+  const bool has_open_length = std::ranges::any_of(
+      inputs, [](const Shape& shape) { return shape.rank() > 1 && std::ranges::count(shape.from(1), kAnySize) > 0; });
+  std::exception_ptr first_error;
+  for (const StandIns sizes : kStandIns) {
+    try {
+      return run_passes(plan_passes(inputs, sizes), trace);
+    } catch (const std::exception&) {
+      if (!has_open_length) throw;
+      if (!first_error) first_error = std::current_exception();
+    }
+  }
+  std::rethrow_exception(first_error);
+}
+
+bool is_probing() { return TraceContext::current().probe != nullptr; }
 
 void note_probed_call(const std::string& class_name, const std::vector<Shape>& shapes) {
-  Probe* probe = Probe::listening();
+  ShapeProbe* probe = ShapeProbe::listening();
   if (!probe) return;
   if (probe->has_stopped) probe->stop();
   const size_t position = probe->own.calls.size();
@@ -130,8 +156,8 @@ void note_probed_call(const std::string& class_name, const std::vector<Shape>& s
   if (position < probe->other.calls.size()) probe->compare(probe->own.calls.back(), probe->other.calls[position]);
 }
 
-std::vector<Shape> reopened(const std::vector<Shape>& shapes) {
-  Probe* probe = Probe::listening();
+std::vector<Shape> open_shapes(const std::vector<Shape>& shapes) {
+  ShapeProbe* probe = ShapeProbe::listening();
   if (!probe) return shapes;
   const ProbePass& own = probe->own;
   const bool is_latest = !own.calls.empty() && own.calls.back().shapes == shapes;
@@ -146,7 +172,7 @@ std::vector<Shape> reopened(const std::vector<Shape>& shapes) {
 }
 
 void build_while_probing(const std::function<void()>& build) {
-  Probe* probe = Probe::listening();
+  ShapeProbe* probe = ShapeProbe::listening();
   if (!probe) return build();
   probe->is_building = true;
   try {
@@ -160,9 +186,9 @@ void build_while_probing(const std::function<void()>& build) {
   probe->is_building = false;
 }
 
-std::string reopened(std::string message) {
-  if (!is_probing() || Probe::innermost->own.size_is_also_real) return message;
-  const std::string digits = std::to_string(Probe::innermost->own.size);
+std::string with_none_for_open(std::string message) {
+  if (!is_probing() || TraceContext::current().probe->own.size_is_also_real) return message;
+  const std::string digits = std::to_string(TraceContext::current().probe->own.size);
   const auto is_digit = [&](size_t at) {
     return at < message.size() && std::isdigit(static_cast<uint8_t>(message[at]));
   };

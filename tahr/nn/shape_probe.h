@@ -22,12 +22,12 @@ void note_probed_call(const std::string& class_name, const std::vector<Shape>& s
 
 /// The input shapes of the call that has just started, with kAnySize where they are open. To find out, it may end this
 /// trace with an exception: `probe_types` then runs the other one, and this one again.
-std::vector<Shape> reopened(const std::vector<Shape>& shapes);
+std::vector<Shape> open_shapes(const std::vector<Shape>& shapes);
 
 /// Runs a layer's `build`, which only one of the traces does.
 void build_while_probing(const std::function<void()>& build);
 
 /// With "None" in place of the size that stands in for open ones.
-std::string reopened(std::string message);
+std::string with_none_for_open(std::string message);
 
 }  // namespace tahr

@@ -2,7 +2,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 #include "tahr/runtime/id_check.h"
 
 namespace tahr {
@@ -31,8 +31,8 @@ std::string advice_for(std::string_view user, const Shape& targets, const Shape&
 
 TargetPair align_ranks(const Tensor& y_true, const Tensor& y_pred) {
   const Tensor mask = y_pred.mask();
-  Tensor targets = as_float(y_true);
-  Tensor predictions = as_float(y_pred);
+  Tensor predictions = as_full_float(y_pred);
+  Tensor targets = ops::cast(y_true, predictions.dtype());
   if (has_extra_unit_axis(predictions, targets)) {
     // Time steps must stay apart for a mask to hide them.
     if (targets.rank() == 1 || (mask.defined() && mask.rank() == targets.rank())) {

@@ -4,12 +4,10 @@
 #include <string_view>
 
 #include "tahr/graph/tensor.h"
+#include "tahr/ops/logits.h"
 
 // How losses and metrics line up targets, predictions and weights. `user` is the one that asks, for messages.
 namespace tahr {
-
-/// Keras's guard against the logarithm of zero, and against dividing by it.
-inline constexpr double kKerasEpsilon = 1e-7;
 
 struct TargetPair {
   Tensor y_true;

@@ -13,8 +13,6 @@
 namespace tahr {
 namespace {
 
-thread_local UntrackedWeights* innermost_untracked = nullptr;
-
 Variables outside_of(const Layer& layer, Variables variables) {
   if (variables.empty()) return variables;
   std::unordered_set<const void*> tracked;
@@ -25,12 +23,8 @@ Variables outside_of(const Layer& layer, Variables variables) {
 
 }  // namespace
 
-UntrackedWeights::UntrackedWeights() : outer_(std::exchange(innermost_untracked, this)), trace_(Trace::current()) {}
-
-UntrackedWeights::~UntrackedWeights() { innermost_untracked = outer_; }
-
 void UntrackedWeights::note_call(LayerImpl& layer, size_t known, const Tensors& outputs, bool is_outermost) {
-  UntrackedWeights* self = innermost_untracked;
+  UntrackedWeights* self = TraceContext::current().untracked;
   // An Estimator trains all that its function reads.
   if (!self || !self->trace_ || self->trace_ != Trace::current() || LayerReuse::current()) return;
   Variables read;

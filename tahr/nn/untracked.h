@@ -3,20 +3,15 @@
 #include <string>
 #include <unordered_map>
 
+#include "tahr/graph/context.h"
 #include "tahr/nn/layer.h"
 
 namespace tahr {
-
-class Trace;
 
 /// While it lives, it notes the weights that this thread's layers compute with and don't track, such as one that a
 /// Lambda's function captured. A training step makes one.
 class UntrackedWeights {
  public:
-  UntrackedWeights();
-  UntrackedWeights(const UntrackedWeights&) = delete;
-  ~UntrackedWeights();
-
   /// After a layer's call. `known` is the number of variables that the trace had read before it.
   static void note_call(LayerImpl& layer, size_t known, const Tensors& outputs, bool is_outermost);
 
@@ -24,8 +19,8 @@ class UntrackedWeights {
   void require_trained(const Layer& model) const;
 
  private:
-  UntrackedWeights* outer_;
-  Trace* trace_;
+  Scoped<UntrackedWeights*> watching_{TraceContext::current().untracked, this};
+  Trace* trace_ = TraceContext::current().recording.trace;
   /// The innermost layer that read each variable first.
   std::unordered_map<const void*, std::string> readers_;
   Variables found_;

@@ -1,1 +1,1 @@
-tahr_room(runtime USES tahr_graph)
+tahr_room(runtime OPTIMIZE USES tahr_graph)

@@ -1,7 +1,11 @@
 #include "tahr/runtime/compile.h"
 
+#include <set>
+
+#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/passes/passes.h"
+#include "tahr/graph/run_control.h"
 #include "tahr/runtime/devices.h"
 
 namespace tahr {
@@ -131,26 +135,92 @@ class SplitProgram : public Executable {
   std::vector<Stage> stages_;
 };
 
+/// A node that the host runs with `function`.
+Tensors as_host_call(const Node& node, Tensors inputs, std::function<Arrays(const Arrays&)> function) {
+  const HostSpec spec{std::string(op_name(node.op)), std::make_shared<const decltype(function)>(std::move(function))};
+  return make_node(Op::HostCall, std::move(inputs), node.types, spec);
+}
+
+/// Hands the host what the device can't run: library ops without a kernel, and loops and branches around a host op.
+class HostMover {
+ public:
+  HostMover(const Program& program, std::shared_ptr<Backend> backend)
+      : program_(program), backend_(std::move(backend)) {}
+
+  bool needs_host(const Graph& graph) const {
+    return std::ranges::any_of(ordered_nodes(graph.results), [&](const Node* node) { return needs_host(*node); });
+  }
+
+  Tensors operator()(const Node& node, Tensors inputs) const {
+    if (node.op == Op::HostCall || !needs_host(node)) return clone(node, std::move(inputs));
+    const Tensor copy = clone(node, parameters_like(inputs)).front();
+    if (!is_control(node.op)) {
+      say_once(node);
+      return as_host_call(node, std::move(inputs),
+                          [copy](const Arrays& in) { return evaluate_on_host(copy.node(), in); });
+    }
+    std::vector<std::shared_ptr<Executable>> bodies;
+    for (const GraphPtr& body : bodies_of(node)) {
+      const std::vector placements(body->parameters.size(), Placement::Whole);
+      bodies.push_back(compile({*body, placements, {}, program_.precision, program_.name + "_body"}, backend_));
+    }
+    const auto run_body = [bodies, backend = backend_](size_t body, const Arrays& arguments) {
+      Buffers buffers;
+      for (const Array& argument : arguments) buffers.push_back(backend->upload(argument, Placement::Whole));
+      Arrays results;
+      for (const BufferPtr& result : bodies[body]->run(buffers)) results.push_back(result->read());
+      return results;
+    };
+    return as_host_call(node, std::move(inputs),
+                        [=](const Arrays& in) { return run_control(copy.node(), in, run_body); });
+  }
+
+ private:
+  bool needs_host(const Node& node) const {
+    if (family_of(node.op) == Family::Library) return !backend_->has_kernel(node);
+    return node.op == Op::HostCall ||
+           std::ranges::any_of(bodies_of(node), [&](const GraphPtr& body) { return needs_host(*body); });
+  }
+
+  void say_once(const Node& node) const {
+    static auto& said = *new std::set<std::pair<Op, std::string>>;
+    if (!said.emplace(node.op, backend_->name()).second) return;
+    warn(sprint("{} can't run the op '{}'{}, so it runs on the host, and its operands travel there and back.",
+                backend_->name(), op_name(node.op), node.origin.layer ? sprint(" in '{}'", node.origin.path()) : ""));
+  }
+
+  const Program& program_;
+  const std::shared_ptr<Backend> backend_;
+};
+
 }  // namespace
 
 std::vector<const Node*> host_calls(const Graph& graph) {
   std::vector<const Node*> calls;
   for (const Node* node : ordered_nodes(graph.results)) {
     if (node->op == Op::HostCall) calls.push_back(node);
-    if (node->op != Op::Scan) continue;
-    for (const Node* inner : host_calls(*node->as<ScanSpec>().body)) {
-      fail("The host op '{}' is inside a scan, which runs whole on the device. Apply it before or after the loop.",
-           inner->as<HostSpec>().name);
-    }
+    for (const GraphPtr& body : bodies_of(*node)) std::ranges::copy(host_calls(*body), std::back_inserter(calls));
   }
   return calls;
+}
+
+size_t program_bytes(const Graph& graph) {
+  constexpr size_t kBytesOfNode = 4096;
+  size_t bytes = 0;
+  for (const Node* node : ordered_nodes(graph.results)) {
+    bytes += kBytesOfNode + (node->op == Op::Constant ? node->type().byte_count() : 0);
+    for (const GraphPtr& body : bodies_of(*node)) bytes += program_bytes(*body);
+  }
+  return bytes;
 }
 
 std::unique_ptr<Executable> compile(Program program, const std::shared_ptr<Backend>& backend) {
   program.graph =
       optimize(program.graph, [&](const Node& node) { return backend->has_kernel(node); }, evaluate_on_host);
-  return host_calls(program.graph).empty() ? backend->compile(program)
-                                           : std::make_unique<SplitProgram>(program, backend);
+  const HostMover mover(program, backend);
+  if (!mover.needs_host(program.graph)) return backend->compile(program);
+  program.graph = rewrite(program.graph, mover);
+  return std::make_unique<SplitProgram>(program, backend);
 }
 
 }  // namespace tahr

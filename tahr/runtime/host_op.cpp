@@ -9,8 +9,10 @@ namespace tahr {
 Tensors host_op(const std::string& name, const std::function<Arrays(const Arrays&)>& function, const Tensors& inputs,
                 const std::vector<TensorType>& results) {
   if (results.empty() || !function) fail("The host op '{}' needs a function, and at least one result.", name);
-  std::vector<TensorType> types;
-  for (const TensorType& result : results) types.push_back({graph_dtype(result.dtype), result.shape});
+  const auto is_wide_input = [](const Tensor& input) { return is_wide(input.dtype()); };
+  std::vector<TensorType> types = results;
+  for (TensorType& type : types)
+    type.dtype = std::ranges::any_of(inputs, is_wide_input) ? type.dtype : graph_dtype(type.dtype);
   const std::string place = current_origin().layer ? sprint("{}: ", current_origin().path()) : "";
   const auto checked = [=](const Arrays& arguments) {
     Arrays outputs = function(arguments);

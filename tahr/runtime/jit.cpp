@@ -1,7 +1,6 @@
 #include "tahr/runtime/jit.h"
 
 #include "tahr/core/engine_lock.h"
-#include "tahr/runtime/evaluate.h"
 #include "tahr/runtime/step.h"
 
 namespace tahr {
@@ -19,8 +18,16 @@ Logs JitFunction::operator()(const Tensors& arguments) const {
   const Strategy strategy = Strategy::current(state_->strategy);
   const Strategy::Scope scope(strategy);
   Logs results;
-  for (const auto& [name, output] : state_->steps.run(Feed(evaluate(arguments), strategy))) {
-    results.emplace_back(name, constant(output->read()));
+  if (TraceContext::current().open_tapes > 0) {
+    Trace::assign_together([&] { results = state_->steps.function()(arguments); });
+    return results;
+  }
+  const Feed feed = Feed::of_tensors(arguments, strategy);
+  const std::shared_ptr<const CompiledStep> step = state_->steps.compiled_for(feed);
+  const Program& program = step->traced().program;
+  for (const auto& [name, output] : step->run(feed)) {
+    const TensorType& type = program.graph.results[program.updates.size() + results.size()].type();
+    results.emplace_back(name, stored_constant(type, {strategy.backend(), {output}}));
   }
   return results;
 }

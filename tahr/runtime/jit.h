@@ -20,7 +20,7 @@ class JitFunction {
 
   JitFunction(std::string name, Body body);
 
-  /// Runs the function on data. Inside another step, it becomes part of that step.
+  /// Runs the function on data. Its results stay on the device. Inside another step, it becomes part of that step.
   Logs operator()(const Tensors& arguments) const;
 
   /// How many times the function has been compiled.

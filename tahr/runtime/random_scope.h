@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "tahr/graph/context.h"
 #include "tahr/runtime/random.h"
 
 namespace tahr {
@@ -15,20 +16,14 @@ class RandomScope {
 
   /// With a symbolic `anchor`, ops of a fixed shape become layers of its model too, and not constants.
   explicit RandomScope(Choose choose, Tensor anchor = {});
-  RandomScope(const RandomScope&) = delete;
-  ~RandomScope();
 
   /// The generator for an op that was given this one.
   static std::optional<SeedGenerator> resolve(const std::optional<SeedGenerator>& given);
 
-  /// Undefined unless a model's description is being recorded.
-  static Tensor anchor();
-
  private:
   Choose choose_;
-  Tensor anchor_;
-  const void* trace_;
-  RandomScope* outer_;
+  Scoped<RandomScope*> current_;
+  Scoped<Tensor> anchor_;
 };
 
 /// Whether the step being traced sets the variable to fixed data before anything else, as it does with the state of a

@@ -15,7 +15,6 @@ namespace {
 
 /// A short last batch and a validation set make four shapes; this many mean that something keeps changing.
 constexpr size_t kShapesBeforeWarning = 9;
-constexpr size_t kMostCachedSteps = 64;
 
 Placement argument_placement(const Shape& shape) {
   return shape.rank() > 0 && shape[0] > 0 ? Placement::Batch : Placement::Whole;
@@ -42,15 +41,14 @@ TracedStep::TracedStep(const StepFunction& function, const std::vector<TensorTyp
   for (size_t i = 0; i < inputs.size(); ++i) {
     graph.parameters.push_back(inputs[i]);
     program.placements.push_back(argument_placement(inputs[i].shape()));
-    for (const auto& [data, check, place] : trace.id_checks) {
-      if (data.same_as(inputs[i])) id_checks.push_back({i, check, place});
-    }
   }
   for (auto [data, check, place] : trace.id_checks) {
-    // Positions, which follow from the shapes alone.
-    if (!has_value(data)) continue;
-    check.advice = sprint("These are positions, so the data is too long: cut it to {} steps.", check.limit);
-    check.apply(data.array(), place);
+    if (data.has_value()) {
+      check.advice = sprint("These are positions, so the data is too long: cut it to {} steps.", check.limit);
+      check.apply(data.array(), place);
+    } else if (std::optional<ArgumentCheck> derivable = ArgumentCheck::of(data, inputs, check, place)) {
+      id_checks.push_back(*std::move(derivable));
+    }
   }
   for (const auto& output : outputs) graph.results.push_back(output.second.with_mask({}));
   output_names = outputs.names();
@@ -58,41 +56,79 @@ TracedStep::TracedStep(const StepFunction& function, const std::vector<TensorTyp
 }
 
 void TracedStep::check(const Arrays& data) const {
-  for (const auto& [argument, check, place] : id_checks) check.apply(data[argument], place);
+  for (const ArgumentCheck& each : id_checks) each.apply([&](size_t argument) { return data[argument]; });
 }
 
-Feed::Feed(const Arrays& arrays, const Strategy& strategy) : strategy(strategy) {
+Feed::Feed(const Arrays& arrays, const Strategy& strategy, WideTypes wide) : strategy(strategy) {
   for (const Array& array : arrays) {
     if (!array) fail("Argument {} of a step is an array that was never given a value.", data.size());
-    data.push_back(narrow(array, graph_dtype(array.dtype())));
-    types.push_back({data.back().dtype(), array.shape()});
-    buffers.push_back(strategy.backend()->upload(data.back(), argument_placement(array.shape())));
+    const bool stays = is_float(array.dtype()) ? wide.floats : wide.integers;
+    upload(stays ? array : narrow(array, graph_dtype(array.dtype())));
   }
 }
 
+void Feed::upload(const Array& array) {
+  data.push_back(array);
+  types.push_back({array.dtype(), array.shape()});
+  placements.push_back(argument_placement(array.shape()));
+  buffers.push_back(strategy.backend()->upload(array, placements.back()));
+}
+
+Feed Feed::of_tensors(const Tensors& tensors, const Strategy& strategy) {
+  compute(tensors);
+  const EngineLock lock;
+  Feed feed({}, strategy);
+  for (const Tensor& tensor : tensors) {
+    const Resident& resident = tensor.node().resident;
+    if (resident.backend != strategy.backend() || !resident.owns_memory || resident.backend->spans_job()) {
+      feed.upload(value_of(tensor));
+      continue;
+    }
+    const Placement placement = argument_placement(tensor.shape());
+    feed.data.emplace_back();
+    feed.types.push_back(tensor.type());
+    feed.placements.push_back(placement == Placement::Batch && strategy.device_count() > 1 ? Placement::ResidentBatch
+                                                                                           : placement);
+    feed.buffers.push_back(resident.buffers[tensor.index()]);
+  }
+  return feed;
+}
+
 CompiledStep::CompiledStep(TracedStep traced, const std::string& name, const Feed& feed)
-    : traced_(std::move(traced)), strategy_(feed.strategy), types_(feed.types) {
-  require_host_memory(byte_count(traced_.variables), "The model, with its optimizer's state,");
-  traced_.check(feed.data);
+    : traced_(std::move(traced)),
+      strategy_(feed.strategy),
+      types_(feed.types),
+      placements_(feed.placements),
+      byte_count_(program_bytes(traced_.program.graph)) {
+  require_host_memory(tahr::byte_count(traced_.variables), "The model, with its optimizer's state,");
+  check(feed);
   traced_.program.name = name;
   traced_.program.precision = strategy_.precision();
+  std::ranges::copy(placements_, traced_.program.placements.begin() + std::ssize(traced_.variables));
   executable_ = compile(traced_.program, strategy_.backend());
 }
 
+void CompiledStep::check(const Feed& feed) const {
+  for (const ArgumentCheck& each : traced_.id_checks) {
+    each.apply([&](size_t argument) { return feed.array(argument); }, strategy_.backend()->spans_job());
+  }
+}
+
 bool CompiledStep::serves(const Feed& feed) const {
-  return strategy_ == feed.strategy && types_ == feed.types &&
+  return strategy_ == feed.strategy && types_ == feed.types && placements_ == feed.placements &&
          std::ranges::all_of(traced_.flags, [](const Trace::FlagRead& read) { return read.flag.peek() == read.value; });
 }
 
 Named<BufferPtr> CompiledStep::run(const Feed& feed) const {
-  traced_.check(feed.data);
+  check(feed);
   const EngineLock lock;
+  const std::vector<int>& updates = traced_.program.updates;
+  for (const int updated : updates) traced_.variables[updated].unshare();
   Buffers arguments;
   arguments.reserve(traced_.variables.size() + feed.buffers.size());
   for (const Variable& variable : traced_.variables) arguments.push_back(variable.buffer_on(strategy_.backend()));
   arguments.insert(arguments.end(), feed.buffers.begin(), feed.buffers.end());
   Buffers results = executable_->run(arguments);
-  const std::vector<int>& updates = traced_.program.updates;
   for (size_t i = 0; i < updates.size(); ++i) traced_.variables[updates[i]].adopt(std::move(results[i]));
   Named<BufferPtr> outputs;
   for (const std::string& name : traced_.output_names)
@@ -109,7 +145,10 @@ std::shared_ptr<const CompiledStep> StepCache::compiled_for(const Feed& feed) {
   }
   steps_.push_back(std::make_shared<const CompiledStep>(TracedStep(function_, feed.types), name_, feed));
   ++compile_count_;
-  if (steps_.size() > kMostCachedSteps) steps_.erase(steps_.begin());
+  for (byte_count_ += steps_.back()->byte_count(); steps_.size() > 1 && byte_count_ > host_memory_limit() / 16;) {
+    byte_count_ -= steps_.front()->byte_count();
+    steps_.erase(steps_.begin());
+  }
   warn_if_recompiling(feed);
   return steps_.back();
 }
@@ -147,8 +186,9 @@ Logs repeat_step(const StepFunction& function, const std::vector<Tensors>& batch
     return last;
   }
   for (const Trace::FlagRead& read : step.flags) read.flag.get();
-  for (const auto& [argument, check, place] : step.id_checks) {
-    for (const Tensors& batch : batches) Trace::current()->id_checks.push_back({batch[argument], check, place});
+  for (const auto& [derivation, check, place] : step.id_checks) {
+    for (const Tensors& batch : batches)
+      Trace::current()->id_checks.push_back({inline_graph(derivation, batch)[0], check, place});
   }
 
   const std::vector<int>& updates = step.program.updates;
@@ -163,7 +203,7 @@ Logs repeat_step(const StepFunction& function, const std::vector<Tensors>& batch
     const auto outputs = results.begin() + std::ssize(updates);
     return ScanResult{Tensors(results.begin(), outputs), Tensors(outputs, results.end())};
   };
-  const ScanResult loop = scan(body, updated, sequences);
+  const ScanResult loop = pure_scan(body, updated, sequences);
   for (size_t i = 0; i < updates.size(); ++i) step.variables[updates[i]].assign(loop.carries[i]);
   Logs last;
   for (const Tensor& output : loop.outputs)

@@ -17,12 +17,6 @@ using StepFunction = std::function<Logs(const Tensors&)>;
 
 /// A function traced for arguments of given types: a pure graph of (variables, arguments) to (updates, outputs).
 struct TracedStep {
-  struct ArgumentCheck {
-    size_t argument;
-    IdCheck check;
-    std::string place;
-  };
-
   TracedStep(const StepFunction& function, const std::vector<TensorType>& arguments);
 
   /// Before the passes.
@@ -37,14 +31,31 @@ struct TracedStep {
   void check(const Arrays& data) const;
 };
 
+/// Which of the host's 64-bit types reach a step as they are. The others are narrowed to 32 bits.
+struct WideTypes {
+  bool floats = false;
+  bool integers = false;
+};
+
 /// A step's arguments, already on their way to the device. Any thread may make one.
 struct Feed {
-  Feed(const Arrays& data, const Strategy& strategy);
+  Feed(const Arrays& data, const Strategy& strategy, WideTypes wide = {});
+
+  /// Tensors that are on the device already stay there.
+  static Feed of_tensors(const Tensors& tensors, const Strategy& strategy);
+
+  /// The argument on the host.
+  Array array(size_t index) const { return data[index] ? data[index] : buffers[index]->read(); }
 
   Strategy strategy;
+  /// Empty for an argument that was on the device.
   Arrays data;
   std::vector<TensorType> types;
+  std::vector<Placement> placements;
   Buffers buffers;
+
+ private:
+  void upload(const Array& array);
 };
 
 /// A step for one strategy and one list of argument types.
@@ -54,19 +65,24 @@ class CompiledStep {
 
   const TracedStep& traced() const { return traced_; }
   bool serves(const Feed& feed) const;
+  size_t byte_count() const { return byte_count_; }
 
   /// Starts a run, and gives its outputs. Reading one waits for the run.
   Named<BufferPtr> run(const Feed& feed) const;
 
  private:
+  void check(const Feed& feed) const;
+
   TracedStep traced_;
   Strategy strategy_;
   std::vector<TensorType> types_;
+  std::vector<Placement> placements_;
+  size_t byte_count_;
   std::unique_ptr<Executable> executable_;
 };
 
 /// A function that is traced and compiled once for each strategy, list of argument types, and setting of the flags
-/// that it reads.
+/// that it reads. The programs that ran longest ago are dropped once all take a sixteenth of the host's memory.
 class StepCache {
  public:
   StepCache(std::string name, StepFunction function) : name_(std::move(name)), function_(std::move(function)) {}
@@ -86,6 +102,7 @@ class StepCache {
   /// The most recently used comes last.
   std::vector<std::shared_ptr<const CompiledStep>> steps_;
   std::vector<std::vector<TensorType>> shapes_seen_;
+  size_t byte_count_ = 0;
   int compile_count_ = 0;
 };
 

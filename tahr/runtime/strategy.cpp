@@ -6,12 +6,11 @@
 #include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
+#include "tahr/graph/context.h"
 #include "tahr/runtime/devices.h"
 
 namespace tahr {
 namespace {
-
-thread_local std::optional<Strategy> scoped;
 
 struct Shared {
   std::map<std::string, std::shared_ptr<Backend>> backends;
@@ -53,10 +52,13 @@ Strategy::Strategy(const std::string& device, Precision precision) : Strategy(ba
 Strategy::Strategy(std::shared_ptr<Backend> backend, Precision precision)
     : backend_(std::move(backend)), precision_(precision) {}
 
-std::optional<Strategy> Strategy::in_scope() { return scoped; }
+std::optional<Strategy> Strategy::in_scope() {
+  const std::shared_ptr<const Strategy>& scoped = TraceContext::current().strategy;
+  return scoped ? std::optional(*scoped) : std::nullopt;
+}
 
 Strategy Strategy::current(const std::optional<Strategy>& remembered) {
-  if (scoped) return *scoped;
+  if (const auto& scoped = TraceContext::current().strategy) return *scoped;
   if (remembered) return *remembered;
   const EngineLock lock;
   if (!shared().fallback) {
@@ -86,8 +88,7 @@ std::string Strategy::description() const {
 
 int Strategy::device_count() const { return backend_->device_count(); }
 
-Strategy::Scope::Scope(const Strategy& strategy) : outer_(std::exchange(scoped, strategy)) {}
-
-Strategy::Scope::~Scope() { scoped = std::move(outer_); }
+Strategy::Scope::Scope(const Strategy& strategy)
+    : Scoped(TraceContext::current().strategy, std::make_shared<const Strategy>(strategy)) {}
 
 }  // namespace tahr

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "tahr/graph/context.h"
 #include "tahr/graph/precision.h"
 
 namespace tahr {
@@ -53,14 +54,9 @@ class Strategy {
   Precision precision_;
 };
 
-class Strategy::Scope {
+class Strategy::Scope : Scoped<std::shared_ptr<const Strategy>> {
  public:
   explicit Scope(const Strategy& strategy);
-  Scope(const Scope&) = delete;
-  ~Scope();
-
- private:
-  std::optional<Strategy> outer_;
 };
 
 }  // namespace tahr

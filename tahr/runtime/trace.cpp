@@ -1,32 +1,37 @@
 #include "tahr/runtime/trace.h"
 
-#include <utility>
-
 #include "tahr/graph/node.h"
 #include "tahr/graph/ops/elementwise.h"
 #include "tahr/runtime/evaluate.h"
 
 namespace tahr {
-namespace {
 
-thread_local Trace* innermost = nullptr;
+Trace::Body::Body(bool repeats) : trace_(*current()), repeats_(repeats), known_checks_(trace_.id_checks.size()) {
+  trace_.bodies_.push_back(this);
+}
 
-}  // namespace
+Trace::Body::~Body() {
+  for (const auto& [position, mark] : marks_) trace_.variables[position].versions.resize(mark);
+  // A branch may be there to keep bad ids from being used.
+  if (!repeats_) trace_.id_checks.resize(known_checks_);
+  trace_.bodies_.pop_back();
+}
 
-Trace::Trace() : outer_(std::exchange(innermost, this)) {}
+std::vector<Trace::Body::Use> Trace::Body::uses() const {
+  std::vector<Use> found;
+  for (const auto& [position, mark] : marks_) {
+    const auto& [variable, versions] = trace_.variables[position];
+    const size_t entry = repeats_ ? mark : mark - 1;
+    found.push_back(
+        {variable, versions[mark - 1], versions[entry], versions.size() > entry + 1 ? versions.back() : Tensor()});
+  }
+  return found;
+}
 
-Trace::~Trace() { innermost = outer_; }
-
-Trace::Pause::Pause() : paused_(std::exchange(innermost, nullptr)) {}
-
-Trace::Pause::~Pause() { innermost = paused_; }
-
-Trace* Trace::current() { return innermost; }
-
-bool Trace::is_staging() { return innermost && !innermost->eager_; }
+bool Trace::is_staging() { return current() && !current()->eager_; }
 
 void Trace::assign_together(const std::function<void()>& update) {
-  if (innermost) return update();
+  if (current()) return update();
   const EngineLock lock;
   Variables assigned;
   Tensors values;
@@ -34,14 +39,14 @@ void Trace::assign_together(const std::function<void()>& update) {
     Trace trace;
     trace.eager_ = true;
     update();
-    for (const History& history : trace.variables) {
+    for (const Versions& history : trace.variables) {
       if (history.versions.size() == 1) continue;
       assigned.push_back(history.variable);
       values.push_back(history.versions.back());
     }
   }
-  const Arrays arrays = evaluate(values);
-  for (size_t i = 0; i < arrays.size(); ++i) assigned[i].store(arrays[i]);
+  compute(values);
+  for (size_t i = 0; i < values.size(); ++i) assigned[i].store(values[i]);
 }
 
 Tensors& Trace::versions(const Variable& variable) {
@@ -49,10 +54,18 @@ Tensors& Trace::versions(const Variable& variable) {
     variables.push_back({variable, {eager_ ? variable.snapshot() : parameter(variable.type())}});
     positions_[variable.identity()] = variables.size() - 1;
   }
-  return variables[positions_[variable.identity()]].versions;
+  const size_t position = positions_[variable.identity()];
+  Tensors& all = variables[position].versions;
+  for (Body* body : bodies_) {
+    if (body->marks_.try_emplace(position, all.size()).second && body->repeats_)
+      all.push_back(parameter(variable.type()));
+  }
+  return all;
 }
 
-void Trace::write(const Variable& variable, const Tensor& value) { versions(variable).push_back(stop_gradient(value)); }
+void Trace::write(const Variable& variable, const Tensor& value) {
+  versions(variable).push_back(ops::stop_gradient(value));
+}
 
 bool Flag::peek() const {
   const EngineLock lock;
@@ -61,14 +74,15 @@ bool Flag::peek() const {
 
 bool Flag::get() const {
   const EngineLock lock;
-  if (innermost && innermost->settled_flags_.insert(identity()).second) innermost->flags.push_back({*this, *value_});
+  Trace* trace = Trace::current();
+  if (trace && trace->settled_flags_.insert(identity()).second) trace->flags.push_back({*this, *value_});
   return *value_;
 }
 
 void Flag::set(bool value) const {
   const EngineLock lock;
   // A step that sets a flag before reading it doesn't depend on what the flag was.
-  if (innermost) innermost->settled_flags_.insert(identity());
+  if (Trace::current()) Trace::current()->settled_flags_.insert(identity());
   *value_ = value;
 }
 

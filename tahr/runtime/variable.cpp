@@ -6,6 +6,7 @@
 #include "tahr/graph/backend.h"
 #include "tahr/graph/ops/creation.h"
 #include "tahr/graph/ops/elementwise.h"
+#include "tahr/runtime/evaluate.h"
 #include "tahr/runtime/trace.h"
 
 namespace tahr {
@@ -24,11 +25,12 @@ struct Variable::State {
   /// The constant that stands for the value outside a step. There is one, so that a gradient can find it.
   Tensor snapshot;
   Training training{Flag(trainable)};
+  bool autocasts = false;
 };
 
 Variable::Variable(const Array& value, std::string name, bool trainable)
     : Variable({graph_dtype(value.dtype()), value.shape()}, {}, std::move(name), trainable) {
-  store(Tensor(value).array());
+  store(value);
 }
 
 Variable::Variable(TensorType type, std::function<Array()> initial, std::string name, bool trainable) {
@@ -55,7 +57,14 @@ Variable::Training& Variable::training() const { return state().training; }
 const Variable::Constraint& Variable::constraint() const { return state().constraint; }
 void Variable::set_constraint(Constraint constraint) const { state().constraint = std::move(constraint); }
 
-Tensor Variable::value() const { return Trace::current() ? Trace::current()->read(*this) : snapshot(); }
+void Variable::set_autocast(bool autocast) const { state().autocasts = autocast && is_float(dtype()); }
+
+Tensor Variable::stored_value() const { return Trace::current() ? Trace::current()->read(*this) : snapshot(); }
+
+Tensor Variable::value() const {
+  const std::optional<DType> wanted = TraceContext::current().call.compute_dtype;
+  return state().autocasts && wanted && is_float(*wanted) ? ops::cast(stored_value(), *wanted) : stored_value();
+}
 
 Array Variable::array() const {
   const EngineLock lock;
@@ -73,18 +82,20 @@ void Variable::assign(const Tensor& value) const {
   if (value.shape() != shape() || value.is_symbolic()) {
     fail("The variable '{}' has the shape {}, and can't take a value of shape {}.", path(), shape(), value.shape());
   }
-  if (Trace::current()) return Trace::current()->write(*this, ops::cast(value, dtype()));
-  store(value.array());
+  const Tensor converted = ops::cast(value, dtype());
+  if (Trace::current()) return Trace::current()->write(*this, converted);
+  compute({converted});
+  store(converted);
 }
 
 void Variable::assign_add(const Tensor& change) const {
   const EngineLock lock;
-  assign(value() + change);
+  assign(stored_value() + change);
 }
 
 void Variable::assign_sub(const Tensor& change) const {
   const EngineLock lock;
-  assign(value() - change);
+  assign(stored_value() - change);
 }
 
 void Variable::reset() const {
@@ -94,14 +105,31 @@ void Variable::reset() const {
 
 Tensor Variable::snapshot() const {
   const EngineLock lock;
-  if (!state().snapshot.defined()) state().snapshot = constant(array());
-  return state().snapshot;
+  State& own = state();
+  if (own.snapshot.defined()) return own.snapshot;
+  const Ancestry flags{.has_weights = is_float(dtype())};
+  // The ranks of a job compare what they upload, so none may have to upload more than the others.
+  const bool shares = own.buffer && !own.backend->spans_job();
+  return own.snapshot = shares ? stored_constant(type(), {own.backend, {own.buffer}}, {}, flags)
+                               : stored_constant(type(), {}, array(), flags);
 }
 
-void Variable::store(const Array& value) const {
+void Variable::store(const Tensor& value) const {
   const EngineLock lock;
-  adopt(nullptr);
-  state().host = value.dtype() == dtype() ? value.copy() : value.astype(dtype());
+  const Resident& resident = value.node().resident;
+  if (resident.backend && resident.owns_memory && !resident.backend->spans_job()) {
+    adopt(resident.buffers[value.index()]);
+    state().backend = resident.backend;
+  } else {
+    adopt(nullptr);
+    state().host = value_of(value).copy();
+  }
+}
+
+void Variable::unshare() const {
+  State& own = state();
+  own.snapshot = {};
+  if (own.buffer.use_count() > 1) own.buffer = own.backend->upload(own.buffer->read(), Placement::Variable);
 }
 
 const BufferPtr& Variable::buffer_on(const std::shared_ptr<Backend>& backend) const {
@@ -121,19 +149,20 @@ void Variable::adopt(BufferPtr buffer) const {
   state().snapshot = {};
 }
 
-Tensors grad_where_connected(const Tensor& y, const Variables& variables) {
+Tensors grad_where_connected(const Tensor& y, const Variables& variables, const GradientTape* tape) {
   if (!is_float(y.dtype())) fail("grad needs a float tensor, and got one of {}. Cast it first.", y.type());
   // A variable that the step has assigned to has several values, and `y` may have used any of them.
   Tensors versions;
   std::vector<size_t> owners;
   for (size_t i = 0; i < variables.size(); ++i) {
     for (const Tensor& version :
-         Trace::current() ? Trace::current()->versions(variables[i]) : Tensors{variables[i].value()}) {
+         Trace::current() ? Trace::current()->versions(variables[i]) : Tensors{variables[i].stored_value()}) {
       versions.push_back(version);
       owners.push_back(i);
     }
   }
-  const Tensors shares = vjp({y}, {ops::ones_like(y)}, versions);
+  const BuildingScope building;
+  const Tensors shares = tape ? tape->vjp({y}, {ops::ones_like(y)}, versions) : vjp({y}, {ops::ones_like(y)}, versions);
   Tensors gradients(variables.size());
   for (size_t i = 0; i < shares.size(); ++i) {
     Tensor& sum = gradients[owners[i]];

@@ -12,6 +12,7 @@ namespace tahr {
 
 class Backend;
 class Buffer;
+class GradientTape;
 
 /// A value that lasts from step to step: a weight, an optimizer's slot, a random state. It is a handle, and copies
 /// share the value. The value stays on the device that last used it, and follows the next step to another.
@@ -28,6 +29,7 @@ class Variable {
   };
 
   Variable() = default;
+  /// float64 becomes float32, and 64-bit integers int32, as in a `Tensor`.
   explicit Variable(const Array& value, std::string name = "variable", bool trainable = true);
 
   /// `initial` runs when the value is first needed, so a model that is loaded or only inspected never pays for it.
@@ -50,8 +52,11 @@ class Variable {
   bool trainable() const;
   Training& training() const;
 
-  /// The value at this point of the step being traced, or else the value now.
+  /// The value at this point of the step being traced, or else the value now. Inside a layer's call, a weight that
+  /// autocasts has the type that the layer computes in.
   Tensor value() const;
+  void set_autocast(bool autocast) const;
+
   operator Tensor() const { return value(); }
 
   /// A copy of the value on the host.
@@ -77,11 +82,17 @@ class Variable {
  private:
   friend class CompiledStep;
   friend class Trace;
+  friend Tensors grad_where_connected(const Tensor& y, const std::vector<Variable>& variables,
+                                      const GradientTape* tape);
   struct State;
 
   State& state() const;
+  Tensor stored_value() const;
   Tensor snapshot() const;
-  void store(const Array& value) const;
+  /// `value` must be at hand, and of the variable's type.
+  void store(const Tensor& value) const;
+  /// Before a step writes to the buffer: a tensor that still shares it keeps it, and the variable gets a copy.
+  void unshare() const;
   const std::shared_ptr<Buffer>& buffer_on(const std::shared_ptr<Backend>& backend) const;
   void adopt(std::shared_ptr<Buffer> buffer) const;
 
@@ -93,8 +104,12 @@ using Variables = std::vector<Variable>;
 /// The gradient of the sum of `y` with respect to each variable; zeros where `y` doesn't depend on one.
 Tensors grad(const Tensor& y, const Variables& variables);
 
-/// Like `grad`, with an undefined tensor where `y` doesn't depend on a variable.
-Tensors grad_where_connected(const Tensor& y, const Variables& variables);
+/// Like `grad`, with an undefined tensor where `y` doesn't depend on a variable. With a tape, it passes only
+/// through what that has recorded.
+Tensors grad_where_connected(const Tensor& y, const Variables& variables, const GradientTape* tape);
+inline Tensors grad_where_connected(const Tensor& y, const Variables& variables) {
+  return grad_where_connected(y, variables, nullptr);
+}
 
 /// The size of all their values.
 double byte_count(const Variables& variables);

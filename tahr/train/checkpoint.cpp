@@ -62,6 +62,7 @@ class Writer {
     set("notes", notes);
     set("layers", fingerprint(model));
     set("states", add(values_of(other_state(model))));
+    if (model.impl().computes_in(DType::Float16)) set("loss_scale", add(values_of(model.impl().loss_scale.state())));
     Config optimizers = Config::list();
     for (const Optimizer& optimizer : model.impl().optimizers()) optimizers.push_back(describe(optimizer));
     set("optimizers", optimizers);
@@ -260,6 +261,8 @@ struct Checkpoint::Contents {
     require_same_order(model, file);
     Assignments assignments;
     plan(other_state(model), arrays(state.at("states")), "Its random and recurrent state", assignments);
+    if (state.contains("loss_scale"))
+      plan(model.impl().loss_scale.state(), arrays(state["loss_scale"]), "Its loss scale", assignments);
     const std::vector<Optimizer> optimizers = model.impl().optimizers();
     const Config::List& stored = state.at("optimizers").as_list();
     for (size_t i = 0; i < std::min(optimizers.size(), stored.size()); ++i)

@@ -19,9 +19,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 /// Data that has been opened to look at its first batch. It can be read once, from that batch on.
-class Peeked : public BatchSource {
+class PreviewedBatches : public BatchSource {
  public:
-  Peeked(const Dataset& data, const Pass& pass, std::optional<int64_t> most)
+  PreviewedBatches(const Dataset& data, const Pass& pass, std::optional<int64_t> most)
       : rest_(data.open(pass)), first_(rest_()), most_(most), size_(data.batch_count()) {}
 
   Reader open(const Pass& /*pass*/) const override {
@@ -171,13 +171,13 @@ struct Estimator::Impl {
   }
 
   /// Opens the data for a run that doesn't train, and gives the model its weights. It gives their global step.
-  std::pair<Peeked, int64_t> prepare(StepKind kind, const InputFn& input_fn, const EstimatorRunOptions& run,
-                                     KeptValues& kept) const {
+  std::pair<PreviewedBatches, int64_t> prepare(StepKind kind, const InputFn& input_fn, const EstimatorRunOptions& run,
+                                               KeptValues& kept) const {
     const Dataset data = input_fn(
         with_batch_size(options.params, kind == StepKind::Test ? options.eval_batch_size : options.predict_batch_size));
     require_positive(run.steps, "steps");
     require_end(data, run.steps, "steps");
-    Peeked batches(data, {}, run.steps);
+    PreviewedBatches batches(data, {}, run.steps);
     network->discover(kind, kind == StepKind::Test ? batches.first() : Batch{batches.first().x});
     const std::optional<EstimatorCheckpoint> checkpoint = open_checkpoint(run.checkpoint_path);
     // Without a checkpoint of their own, the weights that were trained exist only here.
@@ -271,10 +271,10 @@ Scores Estimator::train(const InputFn& input_fn, const EstimatorTrainOptions& op
   if (settings.train_batch_size) source.set("train_batch_size", *settings.train_batch_size);
   if (progress.data.first_batch > 0 && job_difference(progress.source, source)) start_next_pass();
   progress.source = source;
-  Peeked batches(data, progress.data, steps);
+  PreviewedBatches batches(data, progress.data, steps);
   if (batches.empty() && progress.data.first_batch > 0) {
     start_next_pass();
-    batches = Peeked(data, progress.data, steps);
+    batches = PreviewedBatches(data, progress.data, steps);
   }
   impl_->network->discover(StepKind::Train, batches.first());
   if (!checkpoint) impl_->start_warm(true);
@@ -307,7 +307,7 @@ Scores Estimator::evaluate(const InputFn& input_fn, const EstimatorRunOptions& o
 
 Named<Array> Estimator::predict(const InputFn& input_fn, const EstimatorRunOptions& options) const {
   KeptValues kept;
-  const Peeked batches = impl_->prepare(StepKind::Predict, input_fn, options, kept).first;
+  const PreviewedBatches batches = impl_->prepare(StepKind::Predict, input_fn, options, kept).first;
   const Arrays outputs =
       tahr::predict(impl_->model, batches,
                     {.steps = options.steps, .callbacks = options.callbacks, .verbose = impl_->options.verbose});

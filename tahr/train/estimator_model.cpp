@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "tahr/core/text.h"
+#include "tahr/graph/context.h"
 #include "tahr/graph/ops.h"
-#include "tahr/graph/scope.h"
 #include "tahr/runtime/random_scope.h"
 #include "tahr/runtime/step.h"
 
@@ -78,7 +78,7 @@ void EstimatorModel::name_outer_variables() {
   for (const Variable& variable : owned) add(variable, variable.path());
   loose_variables_.clear();
   const std::unordered_set<const void*> in_layers = identities(owned);
-  for (const Trace::History& history : Trace::current()->variables) {
+  for (const Trace::Versions& history : Trace::current()->variables) {
     const bool is_reset = is_reset_by_step(history.variable);
     if (is_reset && history.variable.trainable()) {
       fail(

@@ -25,7 +25,7 @@ Named<BufferPtr> run_on_batch(const Model& model, StepKind kind, const Batch& ba
   count_rows(batch);
   const Strategy strategy = model.impl().strategy();
   const Strategy::Scope scope(strategy);
-  const Feed feed(batch.flatten(), strategy);
+  const Feed feed(batch.flatten(), strategy, model.impl().wide_types());
   const EngineLock lock;
   if (kind == StepKind::Predict) {
     OwnTotals::spare_running_epochs(model);
@@ -96,7 +96,7 @@ Scores evaluate_within(Run& run, OwnTotals& totals, const BatchSource& batches, 
   totals.reset();
   Progress progress(verbose, "Evaluating on " + strategy.description(), steps_in(batches, steps));
   Cursor cursor(batches, {});
-  Loader loader(cursor, {StepKind::Test, strategy, group, steps});
+  Loader loader(cursor, {StepKind::Test, strategy, group, steps, false, model.impl().wide_types()});
   Pacer pacer;
   StepScores scores;
   int64_t done = 0;
@@ -138,7 +138,7 @@ Arrays predict(const Model& model, const BatchSource& batches, const PredictOpti
   for (const Callback& callback : run.callbacks) callback.impl().on_predict_begin(run);
   Progress progress(options.verbose, "Predicting on " + strategy.description(), run.steps);
   Cursor cursor(batches, {.in_order = true});
-  Loader loader(cursor, {StepKind::Predict, strategy, 1, options.steps});
+  Loader loader(cursor, {StepKind::Predict, strategy, 1, options.steps, false, model.impl().wide_types()});
   Predictions predictions;
   Named<BufferPtr> unread;
   run.read_outputs = [&] {

@@ -160,7 +160,8 @@ class Training {
     const auto group = static_cast<size_t>(run_.model.compile_options().steps_per_execution);
     std::optional<int64_t> steps = options_.steps_per_epoch;
     if (steps) *steps -= position.step;
-    Loader loader(cursor, {StepKind::Train, strategy_, group, steps, steps.has_value()});
+    Loader loader(cursor,
+                  {StepKind::Train, strategy_, group, steps, steps.has_value(), run_.model.impl().wide_types()});
     Pacer pacer;
     std::optional<StepScores> scores;
     while (!run_.stop_training) {

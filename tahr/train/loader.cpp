@@ -96,7 +96,8 @@ struct Loader::Shared {
     const size_t repeats = pending.size() == plan.group && is_uniform() ? plan.group : 1;
     Arrays arrays;
     for (size_t i = 0; i < repeats; ++i) std::ranges::copy(pending[i].batch.flatten(), std::back_inserter(arrays));
-    Load load{StepLayout::of(plan.kind, pending[0].batch), Feed(arrays, plan.strategy), pending[repeats - 1].next};
+    Load load{StepLayout::of(plan.kind, pending[0].batch), Feed(arrays, plan.strategy, plan.wide),
+              pending[repeats - 1].next};
     load.layout.repeats = repeats;
     if (!cursor.source().whole()) load.batch = pending[0].next.first_batch - 1;
     pending.erase(pending.begin(), pending.begin() + static_cast<ptrdiff_t>(repeats));

@@ -55,6 +55,7 @@ class Loader {
     /// Without it, the loader stops at the end of the pass.
     std::optional<int64_t> steps;
     bool wrap = false;
+    WideTypes wide;
   };
 
   /// Until it is destroyed, the loader alone may use `cursor`.

@@ -19,6 +19,7 @@ ENVIRONMENT = os.environ | {
     "JAX_PLATFORMS": "cpu",
 }
 COMPILER = [os.environ.get("CXX", "g++"), "-std=c++20", "-O0", "-Wall", "-Werror", "-Wno-unused"]
+COMPILER.append(f"-I{BUILD / 'declared'}")
 
 
 def run(command, folder):

@@ -174,7 +174,7 @@ TEST(Options, ThatWouldChangeTheResultAreRefusedByName) {
   const TemporaryFolder folder;
   const Sequential model({Input({4, 2}), DepthwiseConv1D({2})});
   const std::pair<const char*, Config> cases[] = {
-      {"groups", 2}, {"dtype", "float64"}, {"dtype", "int32"}, {"activation", authors_function("gelu")}};
+      {"groups", 2}, {"dtype", "int8_from_float32"}, {"dtype", "int32"}, {"activation", authors_function("gelu")}};
   for (const auto& [option, given] : cases) {
     unpack_edited(model, folder, [&, option = option, given = given](Config& value) {
       if (value.contains("depth_multiplier")) value.set(option, given);

@@ -6,7 +6,7 @@
 #include "tahr/backends/reference/reference.h"
 #include "tahr/conformance/check.h"
 #include "tahr/core/text.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 #include "tahr/graph/passes/passes.h"
 #include "tests/support/expect.h"
 
@@ -18,7 +18,7 @@ constexpr uint32_t kRandomCases = 40;
 void collect_ops(const Graph& graph, std::set<Op>& ops) {
   for (const Node* node : ordered_nodes(graph.results)) {
     ops.insert(node->op);
-    if (node->op == Op::Scan) collect_ops(*node->as<ScanSpec>().body, ops);
+    for (const GraphPtr& body : bodies_of(*node)) collect_ops(*body, ops);
   }
 }
 
@@ -81,7 +81,7 @@ TEST(OpCases, BringEveryOpToABackend) {
     collect_ops(graph, traced);
     collect_ops(optimize(graph, [](const Node&) { return true; }, reference::evaluate_node), optimized);
   }
-  for (int i = 0; i <= static_cast<int>(kLastOp); ++i) {
+  for (int i = 0; i < kOpCount; ++i) {
     const auto op = static_cast<Op>(i);
     if (op == Op::Symbol || op == Op::HostCall) continue;
     EXPECT_TRUE(traced.contains(op)) << op_name(op);
@@ -106,7 +106,7 @@ TEST(OpCases, CompositesHaveTheGradientsOfTheirDecompositions) {
   for (const Case& op_case : op_cases()) {
     std::set<Op> ops;
     collect_ops(op_case.trace(), ops);
-    if (op_case.checks.gradient != Gradient::Smooth || ops.empty() || !is_composite(*ops.rbegin())) continue;
+    if (op_case.checks.gradient != Gradient::Smooth || std::ranges::none_of(ops, is_composite)) continue;
     Case decomposed = op_case;
     decomposed.function = [&](const Tensors& inputs) {
       const Graph graph = op_case.trace(DType::Float64);
@@ -135,6 +135,17 @@ void expect_random_cases_hold(uint32_t first, uint32_t count) {
     const Case made = random_case(seed);
     EXPECT_EQ(check(made, *backend), "");
     if (seed % 4 == 0) expect_gradients_match_differences(made);
+  }
+}
+
+TEST(RandomCases, UseEveryType) {
+  std::set<DType> types;
+  for (uint32_t seed = 0; seed < kRandomCases; ++seed) {
+    const Graph graph = random_case(seed).trace();
+    for (const Node* node : ordered_nodes(graph.results)) types.insert(node->output().dtype());
+  }
+  for (const char* name : {"int8", "uint8", "int16", "uint16", "int64", "float16", "bfloat16", "float64"}) {
+    EXPECT_TRUE(types.contains(parse_dtype(name))) << name;
   }
 }
 

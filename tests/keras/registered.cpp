@@ -5,7 +5,7 @@
 #include "tahr/nn/activations.h"
 #include "tahr/nn/constraints.h"
 #include "tahr/nn/initializers.h"
-#include "tahr/nn/layers/op_layers.h"
+#include "tahr/nn/layers/registry.h"
 #include "tahr/nn/loss.h"
 #include "tahr/nn/metric.h"
 #include "tahr/nn/optimizer.h"
@@ -16,7 +16,6 @@ int main() {
   using namespace tahr;
   const std::pair<const char*, const NameIndex&> kinds[] = {
       {"layers", layer_registry()},
-      {"ops", op_registry()},
       {"activations", ActivationKind::registry()},
       {"initializers", InitializerKind::registry()},
       {"regularizers", RegularizerKind::registry()},

@@ -1,4 +1,4 @@
-"""Every operation of `keras.ops` that tahr runs as a layer of a functional model."""
+"""Operations of `keras.ops` as layers of a functional model that the command line trains."""
 
 import keras
 import numpy as np
@@ -125,14 +125,3 @@ suite.add(
 @pytest.mark.parametrize("case", suite.cases())
 def test_op(case, tahr):
     suite.check(case, tahr)
-
-
-def test_every_op_has_a_case(registered):
-    covered = set()
-    for case in suite.branches():
-        inputs = [keras.Input(shape, 4) for shape in case.shapes]
-        operations = keras.Function(inputs, case.apply(*inputs)).operations
-        covered |= {type(operation).__name__ for operation in operations}
-    not_in_keras = {"RandomDropout", "RandomNormal", "RandomUniform"}
-    only_in_earlier_files = {"Amax", "Amin"}
-    assert registered["ops"] - not_in_keras - only_in_earlier_files - covered == set()

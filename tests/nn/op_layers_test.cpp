@@ -4,6 +4,7 @@
 #include "tahr/nn/layer_call.h"
 #include "tahr/nn/layers/input.h"
 #include "tahr/nn/model.h"
+#include "tahr/ops/random.h"
 #include "tahr/runtime/random.h"
 #include "tests/support/expect.h"
 
@@ -16,7 +17,6 @@ using testing::random_floats;
 using testing::refuses;
 using T = const Tensor&;
 
-/// Between them, these record every op class that a C++ function does.
 const std::vector<Tensor (*)(T)> kFunctions{
     [](T x) { return -abs(x) * sign(x) + exp(x) - expm1(x) / 2 + log(square(x) + 1) + log1p(sqrt(abs(x))); },
     [](T x) { return rsqrt(x * x + 1) + tanh(x) + sigmoid(x) + erf(x) + sin(x) + cos(x) + floor(x) + ceil(x); },
@@ -49,10 +49,11 @@ TEST(OpLayers, TheyHaveKerassNamesAndConfigs) {
   const Tensor x = Input({3, 4});
   const Tensor y = reshape(x, {x.dim(0), 12});
   const Layer layer = LayerCall::of(y).layer;
-  EXPECT_EQ(op_class_of(layer)->module, "keras.src.ops.numpy");
-  EXPECT_EQ(layer.config()["newshape"], Config::list({-1, 12}));
+  EXPECT_EQ(op_of(layer)->module, "numpy");
+  EXPECT_EQ(layer.class_name(), "Reshape");
+  EXPECT_EQ(layer.config()["newshape"].at(1), Config(12));
   EXPECT_EQ(y.shape(), Shape({kAnySize, 12}));
-  EXPECT_EQ(op_class_of(LayerCall::of(x).layer), nullptr);
+  EXPECT_EQ(op_of(LayerCall::of(x).layer), nullptr);
 }
 
 TEST(OpLayers, ARandomOneDrawsAfreshFromItsOwnGenerator) {
@@ -66,11 +67,11 @@ TEST(OpLayers, ARandomOneDrawsAfreshFromItsOwnGenerator) {
 }
 
 TEST(OpLayers, MistakesAreNamed) {
-  const Tensor x = ones({2, 2});
-  EXPECT_TRUE(refuses([&] { apply_op("Sum", {x}, Config::dict({{"axes", 1}})); }, {"axes", "axis"}));
-  EXPECT_TRUE(refuses([&] { apply_op("Reshape", {x}); }, {"newshape"}));
-  EXPECT_TRUE(refuses([&] { apply_op("Add", {x}); }, {"2 inputs"}));
-  EXPECT_TRUE(refuses([&] { apply_op("Svd", {x}); }, {"Svd"}));
+  const auto apply = [](const char* op, const Config& config = {}) { op_registry().create(op, config)(ones({2, 2})); };
+  EXPECT_TRUE(refuses([&] { apply("Sum", Config::dict({{"axes", 1}})); }, {"axes", "axis"}));
+  EXPECT_TRUE(refuses([&] { apply("Reshape"); }, {"newshape"}));
+  EXPECT_TRUE(refuses([&] { apply("Add"); }, {"2 inputs"}));
+  EXPECT_TRUE(refuses([&] { apply("Eig"); }, {"Eig"}));
 }
 
 }  // namespace

@@ -115,8 +115,20 @@ def test_call_gets_its_arguments_inside_a_model():
     assert {key: value.item() for key, value in result.items()} == {"sum": 3, "scaled": 6}
     loaded = tahr.models.model_from_json(model.to_json(), {"Mix": Mix})
     assert loaded({"b": np.array([[2.0]]), "a": np.array([[1.0]])})["scaled"].item() == 6
-    with pytest.raises(ValueError, match="different arguments"):
-        mix({"b": b, "a": a}, b, scale=4.0)
+
+
+def test_a_shared_layer_is_called_with_different_arguments(tmp_path):
+    class Pick(layers.Layer):
+        def call(self, parts, keys, scale=1.0, offset=None):
+            return sum(parts[key] for key in keys) * scale + (0 if offset is None else offset)
+
+    x, pick = tahr.Input((1,)), Pick()
+    parts = {"b": x, "a": x * 10}
+    calls = [pick(parts, ["a"]), pick(parts, ("a", "b"), 2.0), pick([x, x], [1], scale=-1, offset=x * 100)]
+    model = tahr.Model(x, calls)
+    model.save(tmp_path / "m.keras")
+    for each in (model, tahr.load_model(tmp_path / "m.keras", {"Pick": Pick})):
+        assert [y.item() for y in each.predict(np.ones((1, 1)), verbose=0)] == [10, 22, 99]
 
 
 def test_a_subclass_that_takes_a_dictionary_survives_a_file(data, tmp_path):

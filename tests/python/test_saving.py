@@ -43,13 +43,11 @@ def test_a_layer_named_as_a_built_in_one_is_not_taken_for_it(data, tmp_path):
     assert_allclose(tahr.load_model(tmp_path / "a.keras", {"Identity": Identity})(data[0]), 2 * data[0])
 
 
-def test_a_dtype_policy_is_kept_or_refused(tmp_path):
+def test_a_dtype_policy_is_kept(tmp_path):
     model = tahr.Sequential([tahr.Input((2, 4)), tahr.layers.Bidirectional(tahr.layers.GRU(2, dtype="mixed_float16"))])
     model.save(tmp_path / "a.h5")
     config = tahr.models.clone_model(tahr.load_model(tmp_path / "a.h5")).layers[0].get_config()
     assert [config[side]["config"]["dtype"] for side in ("layer", "backward_layer")] == ["mixed_float16"] * 2
-    with pytest.raises(ValueError, match="float64"):
-        tahr.layers.Dense(2, dtype="float64")
 
 
 def test_sparsemax_is_the_nearest_distribution(data):

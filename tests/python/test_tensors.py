@@ -41,7 +41,7 @@ def test_ops_take_numpy_arguments():
     assert_array_equal(ops.split(A, 2, axis=1)[1], A[:, 2:])
     assert_array_equal(ops.clip(A, ops.ones((5,)), 1.5), A.clip(1, 1.5))
     assert ops.cast(A, np.int32).dtype == ops.arange(3).dtype == "int32"
-    with pytest.raises(TypeError, match="tahr.ops.sum.*'dim'"):
+    with pytest.raises(TypeError, match="sum.*'dim'"):
         ops.sum(A, dim=1)
 
 

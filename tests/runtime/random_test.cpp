@@ -1,6 +1,7 @@
 #include "tahr/runtime/random.h"
 
 #include "tahr/graph/ops.h"
+#include "tahr/ops/random.h"
 #include "tahr/runtime/jit.h"
 #include "tests/support/expect.h"
 

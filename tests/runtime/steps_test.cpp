@@ -3,6 +3,7 @@
 #include <future>
 
 #include "tahr/graph/ops.h"
+#include "tahr/ops/control.h"
 #include "tahr/runtime/host_op.h"
 #include "tahr/runtime/jit.h"
 #include "tahr/runtime/step.h"
@@ -124,14 +125,14 @@ TEST_P(Steps, RepeatingOnTheDeviceEqualsRunningOneByOne) {
   }
 }
 
-TEST(HostOps, HaveNoGradientAndNoPlaceInALoop) {
+TEST(HostOps, HaveNoGradientAndRunInALoop) {
   const Variable w(floats({1, 2}));
   EXPECT_TRUE(refuses([&] { grad(host_op("sort", reversed, w), Variables{w}); }, {"'sort'", "gradient"}));
   EXPECT_EQ(grad(host_op("sort", reversed, stop_gradient(w)) * w, Variables{w})[0].array(), floats({2, 1}));
   const auto body = [](const Tensors& carries, const Tensors&) {
     return ScanResult{{host_op("sort", reversed, carries[0])}, {}};
   };
-  EXPECT_TRUE(refuses([&] { scan(body, {w}, {}, {.length = 3}).carries[0].array(); }, {"'sort'", "inside a scan"}));
+  EXPECT_EQ(scan(body, {w}, {}, {.length = 3}).carries[0].array(), floats({2, 1}));
 }
 
 TEST(Jit, CompilesOnceForEachShapeTypeStrategyAndFlag) {

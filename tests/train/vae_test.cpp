@@ -8,6 +8,7 @@
 #include "tahr/nn/layers/time_distributed.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/optimizers.h"
+#include "tahr/ops/random.h"
 #include "tahr/runtime/random.h"
 #include "tahr/train/checkpoint.h"
 #include "tahr/train/fit.h"

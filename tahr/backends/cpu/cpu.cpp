@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <set>
 
 #include "tahr/backends/cpu/plan.h"
 #include "tahr/backends/cpu/simd/level.h"
@@ -17,30 +18,47 @@
 namespace tahr::cpu {
 namespace {
 
-/// The memory for whatever lives only during a run. All programs share it, so they run one at a time.
-class Arena {
+/// A program's claim on the memory for whatever lives only during a run. All programs share that memory, so they run
+/// one at a time. It shrinks when the program that needed most is gone.
+class Workspace {
  public:
-  /// The process's arena, which lasts while any program holds it.
-  static std::shared_ptr<Arena> shared() {
-    static std::weak_ptr<Arena> current;
+  explicit Workspace(size_t bytes) : bytes_(bytes) {
     const EngineLock lock;
-    std::shared_ptr<Arena> arena = current.lock();
-    if (!arena) current = arena = std::make_shared<Arena>();
-    return arena;
+    arena().claims.insert(bytes);
+  }
+  Workspace(const Workspace&) = delete;
+
+  ~Workspace() {
+    const EngineLock lock;
+    Arena& all = arena();
+    all.claims.erase(all.claims.find(bytes_));
+    if (all.claims.empty() || *all.claims.rbegin() < all.size) all = {std::move(all.claims)};
   }
 
-  std::byte* reserve(size_t bytes) {
-    if (bytes > size_ || !memory_) {
-      memory_.reset();
-      memory_ = allocate_bytes(bytes);
-      size_ = bytes;
+  std::byte* memory() const {
+    Arena& all = arena();
+    if (bytes_ > all.size || !all.memory) {
+      all.memory.reset();
+      all.memory = allocate_bytes(bytes_);
+      all.size = bytes_;
     }
-    return memory_.get();
+    return all.memory.get();
   }
 
  private:
-  std::shared_ptr<std::byte> memory_;
-  size_t size_ = 0;
+  struct Arena {
+    std::multiset<size_t> claims;
+    std::shared_ptr<std::byte> memory;
+    size_t size = 0;
+  };
+
+  /// Never destroyed, since programs may outlive `main`.
+  static Arena& arena() {
+    static Arena& instance = *new Arena;
+    return instance;
+  }
+
+  const size_t bytes_;
 };
 
 class HostBuffer : public Buffer {
@@ -50,12 +68,6 @@ class HostBuffer : public Buffer {
 
   const Array value;
 };
-
-std::vector<TensorType> types_of(const Tensors& tensors) {
-  std::vector<TensorType> types;
-  for (const Tensor& tensor : tensors) types.push_back(tensor.type());
-  return types;
-}
 
 class CpuExecutable : public Executable {
  public:
@@ -77,7 +89,7 @@ class CpuExecutable : public Executable {
       fail<Error>("A program takes {}, and got {}.", count_of(parameters_.size(), "argument"), arguments.size());
     }
     const EngineLock lock;
-    plan_.attach(arena_->reserve(plan_.workspace_bytes()));
+    plan_.attach(workspace_.memory());
     for (size_t i = 0; i < arguments.size(); ++i) plan_.set_parameter(i, memory_of(arguments[i], i));
     Buffers results;
     results.reserve(results_.size());
@@ -108,8 +120,8 @@ class CpuExecutable : public Executable {
   const std::vector<TensorType> results_;
   const std::vector<int> updates_;
   const std::shared_ptr<Profile> profile_;
-  const std::shared_ptr<Arena> arena_ = Arena::shared();
   Plan plan_;
+  const Workspace workspace_{plan_.workspace_bytes()};
 };
 
 class CpuBackend : public Backend {
@@ -121,8 +133,9 @@ class CpuBackend : public Backend {
   std::string description() const override { return description_; }
 
   /// The other composites fuse with their neighbours as decompositions, which kernels of their own would prevent.
-  bool has_kernel(const Node& composite) const override {
-    return is_recurrence(composite.op) ? suits_recurrence_kernels(composite, threads_) : composite.op == Op::RandomBits;
+  bool has_kernel(const Node& node) const override {
+    if (is_recurrence(node.op)) return !is_wide(node.type().dtype) && suits_recurrence_kernels(node, threads_);
+    return node.op == Op::RandomBits || family_of(node.op) == Family::Library;
   }
 
   BufferPtr upload(const Array& array, Placement placement) override {

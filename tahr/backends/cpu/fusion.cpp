@@ -201,7 +201,7 @@ class Fuser {
   bool is_cheap(int index, const Recipe& recipe) const {
     int bytes = 0;
     for (const int value : recipe.reads) bytes += operations_.values[value].width;
-    const bool is_mask = at(index).outputs.front().width == 1;
+    const bool is_mask = at(index).outputs.front().stored == DType::Bool;
     const int trip = at(index).loop_size() > kMostCachedElements ? kMemoryTripCost : kCacheTripCost;
     return bytes <= (is_mask ? 1 : kMostRereadBytes) && recipe.cost * states_[index].times_computed <= trip;
   }
@@ -220,7 +220,8 @@ class Fuser {
 
 int cost_of(Op op) {
   if (op == Op::RandomBits || op == Op::Pow || op == Op::Sin || op == Op::Cos) return 40;
-  return op >= Op::Exp && op <= Op::Erf ? 10 : op == Op::Div ? 3 : 1;
+  constexpr Op kCurves[]{Op::Exp, Op::Expm1, Op::Log, Op::Log1p, Op::Sqrt, Op::Rsqrt, Op::Tanh, Op::Sigmoid, Op::Erf};
+  return std::ranges::count(kCurves, op) > 0 ? 10 : op == Op::Div ? 3 : 1;
 }
 
 std::vector<Group> fuse(const Operations& operations) { return Fuser(operations).run(); }

@@ -13,11 +13,11 @@ std::vector<int64_t> each(const Layout& layout, int64_t Layout::Axis::* field) {
   return values;
 }
 
-void copy_bytes(const std::byte* from, simd::Steps from_steps, std::byte* to, simd::Steps to_steps, int64_t rows,
-                int64_t columns) {
+template <class T>
+void copy_block(const T* from, simd::Steps from_steps, T* to, simd::Steps to_steps, int64_t rows, int64_t columns) {
   for (int64_t row = 0; row < rows; ++row) {
-    const std::byte* source = from + row * from_steps.row;
-    std::byte* target = to + row * to_steps.row;
+    const T* source = from + row * from_steps.row;
+    T* target = to + row * to_steps.row;
     if (to_steps.column == 1 && from_steps.column == 1) {
       std::copy_n(source, columns, target);
     } else if (to_steps.column == 1 && from_steps.column == 0) {
@@ -114,11 +114,15 @@ void StridedCopy::run(const std::byte* from, std::byte* to, int64_t begin, int64
     const int64_t columns = std::min(column.size - index[0], end - begin);
     int64_t rows = columns < column.size ? 1 : (end - begin) / columns;
     if (axes_.size() > 2) rows = std::min(rows, row.size - index[1]);
-    if (element_bytes_ == 1) {
-      copy_bytes(from + source, {row.from, column.from}, to + target, {row.to, column.to}, rows, columns);
-    } else {
-      copy_words(reinterpret_cast<const uint32_t*>(from) + source, {row.from, column.from},
-                 reinterpret_cast<uint32_t*>(to) + target, {row.to, column.to}, rows, columns);
+    const auto copy = [&]<class T>(void (*kernel)(const T*, simd::Steps, T*, simd::Steps, int64_t, int64_t)) {
+      kernel(reinterpret_cast<const T*>(from) + source, {row.from, column.from}, reinterpret_cast<T*>(to) + target,
+             {row.to, column.to}, rows, columns);
+    };
+    switch (element_bytes_) {
+      case 4: copy(copy_words); break;
+      case 1: copy(copy_block<uint8_t>); break;
+      case 2: copy(copy_block<uint16_t>); break;
+      default: copy(copy_block<uint64_t>);
     }
     begin += rows * columns;
   }

@@ -4,8 +4,11 @@
 
 #include <map>
 #include <numeric>
+#include <set>
 
+#include "tahr/backends/cpu/simd/elementwise.h"
 #include "tahr/core/text.h"
+#include "tahr/graph/ops/recurrence.h"
 
 namespace tahr::cpu {
 namespace {
@@ -51,7 +54,7 @@ class Lowering {
       node_ = node;
       if (node->op == Op::Scan) {
         lower_scan();
-      } else if (node->op == Op::Recurrence || node->op == Op::RecurrenceGrad || node->op == Op::HostCall) {
+      } else if (is_control(node->op) || is_recurrence(node->op) || node->op == Op::HostCall || runs_plainly(*node)) {
         lower_on_dense_operands();
       } else if (node->op != Op::Parameter) {
         views_[node->output()] = node->type().shape.elements() == 0 ? fresh(node->type()) : lowered();
@@ -69,17 +72,14 @@ class Lowering {
     std::vector<View> outputs;
   };
 
-  View fresh(int64_t size, int width) {
+  View fresh(int64_t size, int width, DType stored = DType::Float32) {
     result_.values.push_back({size, width});
-    return {static_cast<int>(result_.values.size()) - 1, width, Layout::dense(size)};
+    return {static_cast<int>(result_.values.size()) - 1, width, Layout::dense(size), stored};
   }
 
   View fresh(const TensorType& type) {
-    if (type.dtype != graph_dtype(type.dtype)) {
-      fail<DeviceError>("The CPU computes in float32 and int32, and can't run an op on {}. Use the device 'reference'.",
-                        type.dtype);
-    }
-    return fresh(type.shape.elements(), static_cast<int>(byte_size(type.dtype)));
+    const int width = static_cast<int>(byte_size(type.dtype));
+    return fresh(type.shape.elements(), width, width < 4 ? type.dtype : DType::Float32);
   }
 
   View literal(const Array& array) {
@@ -89,7 +89,7 @@ class Lowering {
   }
 
   static View rearranged(const View& view, const Shape& shape, const Strides& strides, int64_t shift = 0) {
-    return {view.value, view.width, Layout::of(shape, strides, view.layout.offset + shift)};
+    return {view.value, view.width, Layout::of(shape, strides, view.layout.offset + shift), view.stored};
   }
 
   static View repeated(const View& scalar, int64_t size, int64_t index = 0) {
@@ -102,7 +102,8 @@ class Lowering {
   }
 
   void copy(const View& from, const View& to) {
-    const bool is_tiled = is_transposed(from.layout) && to.layout.is_dense();
+    // Fused loops can't hold 64 bits. Such values are only ever copied whole.
+    const bool is_tiled = (is_transposed(from.layout) || from.width > 4) && to.layout.is_dense();
     add(is_tiled ? Kind::Whole : Kind::Map, is_tiled ? Op::Transpose : Op::Identity, {is_tiled ? from : streamed(from)},
         to);
   }
@@ -112,7 +113,7 @@ class Lowering {
     for (const auto& [original, duplicate] : copies_[view.value]) {
       if (original == view.layout) return duplicate;
     }
-    const View duplicate = fresh(view.layout.size(), view.width);
+    const View duplicate = fresh(view.layout.size(), view.width, view.stored);
     copy(view, duplicate);
     copies_[view.value].emplace_back(view.layout, duplicate);
     return duplicate;
@@ -146,7 +147,7 @@ class Lowering {
       return repeated(literal(Array::full({}, op == Op::ReduceProd ? 1 : 0, type.dtype)), type.shape.elements());
     }
     switch (op) {
-      case Op::Constant: return literal(node_->as<Literal>().value);
+      case Op::Constant: return literal(value_of(node_->output()));
       case Op::Iota: return iota();
       case Op::Identity:
       case Op::StopGradient:
@@ -165,6 +166,10 @@ class Lowering {
         return add(Kind::Map, op, {repeated(key, size, 0), repeated(key, size, 1), repeated(first, size)}, fresh(type));
       }
       case Op::ArgMax: return arg_max();
+      case Op::DynamicSlice:
+        return add(Kind::Whole, op, {strided(input(), node_->inputs[0].shape()).first, dense(input(1))}, fresh(type));
+      case Op::CumProd:
+      case Op::CumMax:
       case Op::CumSum: {
         const int axis = node_->as<AxisList>().front();
         return add(Kind::Whole, op, {dense(input())}, fresh(type), extent_around(type.shape, axis, axis + 1));
@@ -174,8 +179,8 @@ class Lowering {
       case Op::MaxPoolGrad: return add(Kind::Whole, op, {max_pool().back(), dense(input(1))}, fresh(type));
       default: break;
     }
-    if (is_reduction(op)) return reduced();
-    if (op > Op::Scan || op == Op::Symbol) fail<Error>("The CPU backend has no kernel for '{}'.", op_name(op));
+    if (family_of(op) == Family::Reduction) return reduced();
+    if (is_composite(op) || op == Op::Symbol) fail<Error>("The CPU backend has no kernel for '{}'.", op_name(op));
     std::vector<View> inputs;
     for (size_t i = 0; i < node_->inputs.size(); ++i) {
       inputs.push_back(is_elementwise(op) ? streamed(input(i)) : dense(input(i)));
@@ -303,7 +308,7 @@ class Lowering {
   }
 
   void lower_on_dense_operands() {
-    Operation whole{Kind::Whole, node_->op, node_};
+    Operation whole{.kind = Kind::Whole, .op = node_->op, .node = node_, .is_plain = runs_plainly(*node_)};
     for (size_t i = 0; i < node_->inputs.size(); ++i) whole.inputs.push_back(dense(input(i)));
     for (const Tensor& output : node_->outputs()) whole.outputs.push_back(views_[output] = fresh(output.type()));
     result_.list.push_back(std::move(whole));
@@ -314,7 +319,7 @@ class Lowering {
     const View& view = views_.at(tensor);
     if (result_.is_whole(view)) {
       const bool is_computed = view.value >= parameter_count_ && !result_.values[view.value].constant;
-      if (view.value == updated || (is_computed && std::ranges::count(result_.results, view.value) == 0)) {
+      if (view.value == updated || (is_computed && given_.insert(view.value).second)) {
         return view.value;
       }
     }
@@ -325,6 +330,8 @@ class Lowering {
 
   Operations result_;
   int parameter_count_ = 0;
+  /// The values that are results.
+  std::set<int> given_;
   const Node* node_ = nullptr;
   TensorMap<View> views_;
   TensorMap<std::vector<Pooling>> poolings_;
@@ -332,6 +339,19 @@ class Lowering {
 };
 
 }  // namespace
+
+bool runs_plainly(const Node& node) {
+  const Op op = node.op;
+  if (family_of(op) == Family::Library || op == Op::ArgSort) return true;
+  if (node.inputs.empty() || is_control(op) || op == Op::HostCall) return false;
+  const bool only_copies =
+      is_movement(op) && op != Op::Pad && op != Op::Concatenate && op != Op::Scatter && op != Op::ScatterAdd;
+  if (only_copies || op == Op::Identity || op == Op::StopGradient) return false;
+  const DType dtype = node.type().dtype;
+  if (is_wide(dtype) || std::ranges::any_of(node.inputs, is_wide, &Tensor::dtype)) return true;
+  if (op == Op::Bitcast) return is_narrow(dtype);
+  return op == Op::Dot ? !is_float(dtype) : is_elementwise(op) && !simd::has_map_kernel(op);
+}
 
 Operations lower(const Graph& graph, const std::vector<Layout>& layouts, const std::vector<int>& updates) {
   return Lowering(graph, layouts, updates).take();

@@ -10,7 +10,7 @@ namespace tahr::cpu {
 /// The elements of one tensor. Only those that must outlast a fused loop are ever given memory.
 struct Value {
   int64_t size = 0;
-  /// The bytes of an element: 1 for a Bool, and otherwise 4.
+  /// The bytes of an element.
   int width = 4;
   Array constant;
 
@@ -22,6 +22,8 @@ struct View {
   int value = -1;
   int width = 4;
   Layout layout;
+  /// How a fused loop widens the elements, if they have fewer than four bytes. Otherwise it is Float32.
+  DType stored = DType::Float32;
 
   bool operator==(const View&) const = default;
 };
@@ -56,6 +58,8 @@ struct Operation {
   /// window, which a MaxPoolGrad takes in place of `x`.
   std::vector<View> outputs;
   Extent extent;
+  /// See `runs_plainly`.
+  bool is_plain = false;
 
   /// How many elements a fused loop goes through for it.
   int64_t loop_size() const { return inputs.front().layout.size(); }
@@ -72,6 +76,10 @@ struct Operations {
   /// Whether the view is the whole value, in its own order.
   bool is_whole(const View& view) const { return view.layout == Layout::dense(values[view.value].size); }
 };
+
+/// Whether the node has no kernel of this backend's own, and runs as the reference backend's plain loop. Those are the
+/// ops on 64-bit types, and rare ones such as sorting and factorizations.
+bool runs_plainly(const Node& node);
 
 /// `layouts` says how the leading parameters lie in memory; the rest are dense. `updates` is as in Program.
 Operations lower(const Graph& graph, const std::vector<Layout>& layouts, const std::vector<int>& updates);

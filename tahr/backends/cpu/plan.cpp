@@ -13,6 +13,7 @@
 #include "tahr/backends/cpu/steps/recurrence.h"
 #include "tahr/backends/cpu/tapes.h"
 #include "tahr/backends/cpu/unused_rows.h"
+#include "tahr/backends/cpu/widen.h"
 #include "tahr/core/log.h"
 
 namespace tahr::cpu {
@@ -21,11 +22,19 @@ namespace {
 StepPtr make_step(const Group& group, const Operations& operations, const Settings& settings) {
   const Operation& operation = group.last();
   if (operation.kind != Operation::Kind::Whole) return make_loop(group, operations);
+  if (operation.is_plain) return make_plain(operation);
   switch (operation.op) {
     case Op::Transpose: return make_copy(operation);
     case Op::Gather: return make_gather(operation);
     case Op::ScatterAdd: return make_scatter_add(operation);
-    case Op::CumSum: return make_cumulative_sum(operation);
+    case Op::Scatter: return make_scatter(operation);
+    case Op::DynamicSlice: return make_dynamic_slice(operation);
+    case Op::DynamicUpdate: return make_dynamic_update(operation);
+    case Op::CumSum:
+    case Op::CumProd:
+    case Op::CumMax: return make_running_total(operation);
+    case Op::Case: return make_case(operation, settings);
+    case Op::While:
     case Op::Scan: return make_scan(operation, settings);
     case Op::HostCall: return make_host_call(operation);
     case Op::Recurrence:
@@ -107,7 +116,9 @@ class Allocator {
 Plan::Plan(const Graph& graph, const std::vector<Layout>& layouts, const std::vector<int>& updates,
            const Settings& settings)
     : successors_(graph.parameters.size()) {
-  const Graph rewritten = with_tapes(without_unused_rows(pool_before_activations(pointwise_as_products(graph))));
+  const BuildingScope building;
+  const Graph rewritten =
+      with_tapes(without_unused_rows(pool_before_activations(pointwise_as_products(with_wide_arithmetic(graph)))));
   Operations operations = lower(rewritten, layouts, updates);
   if (const std::string setting = environment("TAHR_RECOMPUTE"); setting != "0") {
     recompute_activations(operations, setting == "1");
@@ -115,8 +126,8 @@ Plan::Plan(const Graph& graph, const std::vector<Layout>& layouts, const std::ve
   update_early(operations, updates);
   const std::vector<Group> groups = fuse(operations);
   for (const Group& group : groups) {
-    // A scan's time is in the steps of its body.
-    const bool is_timed = settings.profile && group.last().op != Op::Scan;
+    // A loop's time is in the steps of its body.
+    const bool is_timed = settings.profile && !is_control(group.last().op);
     steps_.push_back(
         {make_step(group, operations, settings), 0, is_timed ? settings.profile->add_step(group) : nullptr});
   }
@@ -163,7 +174,9 @@ void Plan::place_values(const Operations& operations, const std::vector<Group>& 
     for (const int value : born[step]) {
       const auto& pairs = entry.step->overwrites;
       const auto reused = std::ranges::find_if(pairs, [&](const std::pair<int, int>& pair) {
-        return pair.first == value && lives[pair.second].last == step && offsets.contains(pair.second);
+        return pair.first == value && lives[pair.second].last == step &&
+               operations.values[pair.second].byte_count() >= operations.values[value].byte_count() &&
+               offsets.contains(pair.second);
       });
       const size_t offset = reused == pairs.end() ? allocator.take(operations.values[value].byte_count())
                                                   : offsets.extract(reused->second).mapped();

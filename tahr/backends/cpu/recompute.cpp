@@ -103,7 +103,7 @@ class Recomputer {
     if (late == readers.end()) return;
     ++late;
     // Any other value may never be stored, which is for fusion to decide.
-    const bool is_mask = view.width == 1;
+    const bool is_mask = view.stored == DType::Bool;
     if (!is_mask && std::none_of(readers.begin(), late, [&](int i) { return is_whole_step(list_[i]); })) return;
     Choice choice{view.value};
     if (!add_to_recipe(uses_[view.value].writers[0], *late, choice)) return;

@@ -108,7 +108,9 @@ class PjrtBackend : public Backend {
   bool spans_job() const override { return group_->job_size() > group_->size(); }
 
   /// Random bits stay one op until they are written, so that they can be shared out among the devices.
-  bool has_kernel(const Node& composite) const override { return composite.op == Op::RandomBits; }
+  bool has_kernel(const Node& node) const override {
+    return node.op == Op::RandomBits || stablehlo::has_library_op(node.op);
+  }
 
   BufferPtr upload(const Array& array, Placement placement) override {
     return ShardedBuffer::upload(group_, array, placement);

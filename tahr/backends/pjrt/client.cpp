@@ -16,13 +16,11 @@ namespace tahr::pjrt {
 namespace {
 
 PJRT_Buffer_Type buffer_type(DType dtype) {
-  switch (dtype) {
-    case DType::Bool: return PJRT_Buffer_Type_PRED;
-    case DType::Int32: return PJRT_Buffer_Type_S32;
-    case DType::UInt32: return PJRT_Buffer_Type_U32;
-    case DType::Float32: return PJRT_Buffer_Type_F32;
-    default: fail("Accelerators take float32, int32, uint32 and bool, and this array holds {}.", dtype);
-  }
+  constexpr PJRT_Buffer_Type kTypes[]{
+      PJRT_Buffer_Type_PRED, PJRT_Buffer_Type_S8,  PJRT_Buffer_Type_U8,  PJRT_Buffer_Type_S16, PJRT_Buffer_Type_U16,
+      PJRT_Buffer_Type_S32,  PJRT_Buffer_Type_U32, PJRT_Buffer_Type_S64, PJRT_Buffer_Type_U64, PJRT_Buffer_Type_F16,
+      PJRT_Buffer_Type_BF16, PJRT_Buffer_Type_F32, PJRT_Buffer_Type_F64};
+  return kTypes[static_cast<size_t>(dtype)];
 }
 
 PJRT_NamedValue named_value(std::string_view name, int64_t value) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "tahr/backends/reference/kernels.h"
 
@@ -16,8 +17,45 @@ std::vector<int64_t> region_offsets(const Region& region, const Shape& small, co
   return offsets(small, strides, base);
 }
 
-void place(const Values& values, const std::vector<int64_t>& at, Values& out) {
-  for (size_t i = 0; i < at.size(); ++i) out[at[i]] = values[i];
+/// Copies element i of `values` to element `at[i]` of `out`.
+void place(const Array& values, const std::vector<int64_t>& at, const Array& out) {
+  const size_t width = byte_size(out.dtype());
+  for (size_t i = 0; i < at.size(); ++i) std::memcpy(out.bytes() + at[i] * width, values.bytes() + i * width, width);
+}
+
+Array pick(const Array& values, const std::vector<int64_t>& from, const Shape& shape) {
+  return values.reshape({values.size()}).take_rows(from).reshape(shape);
+}
+
+Region box_at(const Array& starts, const Shape& small, const Shape& large) {
+  Region box{starts.to_vector<int64_t>(), std::vector<int64_t>(small.size(), 1)};
+  for (int axis = 0; axis < small.rank(); ++axis)
+    box.starts[axis] = std::clamp<int64_t>(box.starts[axis], 0, large[axis] - small[axis]);
+  return box;
+}
+
+/// `in` is (the rows to start from, ids, updates).
+Array scattered(const Node& node, const Arrays& in) {
+  const Shape& shape = node.type().shape;
+  const int64_t width = shape.from(1).elements();
+  return with_elements(node, in, node.type().dtype, [&](const auto& operands) {
+    auto out = operands[0];
+    const auto combined = [&](auto old, auto update) {
+      if (node.op == Op::ScatterAdd) return add(old, update);
+      const Combine how = node.as<Combine>();
+      return how == Combine::Set   ? update
+             : how == Combine::Mul ? multiply(old, update)
+             : how == Combine::Max ? larger(old, update)
+                                   : smaller(old, update);
+    };
+    for (int64_t i = 0; i < std::ssize(operands[1]); ++i) {
+      const auto row = static_cast<int64_t>(operands[1][i]);
+      for (int64_t j = 0; j < width && row >= 0 && row < shape[0]; ++j) {
+        out[row * width + j] = combined(out[row * width + j], operands[2][i * width + j]);
+      }
+    }
+    return out;
+  });
 }
 
 /// For an op that only picks elements, where in its operand each element of the result comes from.
@@ -55,51 +93,45 @@ std::vector<int64_t> offsets(const Shape& shape, const std::vector<int64_t>& str
   return result;
 }
 
-Values movement(const Node& node, const Operands& in) {
-  const Shape& shape = node.type().shape;
-  Values out(shape.elements());
+Array movement(const Node& node, const Arrays& in) {
+  const auto& [dtype, shape] = node.type();
   switch (node.op) {
     case Op::Iota: {
       std::vector<int64_t> strides(shape.size(), 0);
       strides[node.as<AxisList>().front()] = 1;
-      std::ranges::copy(offsets(shape, strides), out.begin());
-      break;
+      return Array(shape, offsets(shape, strides)).astype(dtype);
     }
-    case Op::Pad:
-      std::ranges::fill(out, in[1].front());
-      place(in[0], region_offsets(node.as<Region>(), node.inputs[0].shape(), shape), out);
-      break;
+    case Op::Pad: {
+      const Array out = pick(in[1], std::vector<int64_t>(shape.elements(), 0), shape);
+      place(in[0], region_offsets(node.as<Region>(), in[0].shape(), shape), out);
+      return out;
+    }
     case Op::Concatenate: {
       const int axis = node.as<AxisList>().front();
+      const Array out = Array::empty(shape, dtype);
       int64_t start = 0;
-      for (size_t i = 0; i < in.size(); ++i) {
-        place(in[i], offsets(node.inputs[i].shape(), shape.strides(), start * shape.strides()[axis]), out);
-        start += node.inputs[i].size(axis);
+      for (const Array& part : in) {
+        place(part, offsets(part.shape(), shape.strides(), start * shape.strides()[axis]), out);
+        start += part.shape()[axis];
       }
-      break;
+      return out;
     }
     case Op::Gather: {
-      const Shape& table = node.inputs[0].shape();
-      const int64_t width = table.from(1).elements();
-      for (int64_t i = 0; i < std::ssize(in[1]); ++i) {
-        const int64_t row = std::clamp<int64_t>(static_cast<int64_t>(in[1][i]), 0, table[0] - 1);
-        std::copy_n(in[0].begin() + row * width, width, out.begin() + i * width);
-      }
-      break;
+      std::vector<int64_t> rows = in[1].to_vector<int64_t>();
+      for (int64_t& row : rows) row = std::clamp<int64_t>(row, 0, in[0].shape()[0] - 1);
+      return in[0].take_rows(rows).reshape(shape);
     }
-    case Op::ScatterAdd: {
-      const int64_t width = shape.from(1).elements();
-      for (int64_t i = 0; i < std::ssize(in[1]); ++i) {
-        const auto row = static_cast<int64_t>(in[1][i]);
-        for (int64_t j = 0; j < width && row >= 0 && row < shape[0]; ++j) {
-          out[row * width + j] = add(out[row * width + j], in[0][i * width + j], node.type().dtype);
-        }
-      }
-      break;
+    case Op::DynamicSlice:
+      return pick(in[0], region_offsets(box_at(in[1], shape, in[0].shape()), shape, in[0].shape()), shape);
+    case Op::DynamicUpdate: {
+      const Array out = in[0].copy();
+      place(in[2], region_offsets(box_at(in[1], in[2].shape(), shape), in[2].shape(), shape), out);
+      return out;
     }
-    default: std::ranges::transform(sources(node), out.begin(), [&](int64_t at) { return in[0][at]; });
+    case Op::ScatterAdd: return scattered(node, {Array::zeros(shape, dtype), in[1], in[0]});
+    case Op::Scatter: return scattered(node, in);
+    default: return pick(in[0], sources(node), shape);
   }
-  return out;
 }
 
 }  // namespace tahr::reference

@@ -1,48 +1,35 @@
 #include "tahr/backends/reference/reference.h"
 
-#include <cstring>
-
 #include "tahr/backends/reference/kernels.h"
 #include "tahr/core/memory.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
+#include "tahr/graph/run_control.h"
 
 namespace tahr::reference {
 namespace {
 
-Arrays run_scan(const Node& node, const Arrays& inputs) {
-  const ScanSpec& spec = node.as<ScanSpec>();
-  Arrays arguments = inputs;
-  Arrays results;
-  for (const TensorType& type : node.types) results.push_back(Array::empty(type.shape, type.dtype));
-  for (int64_t step = 0; step < spec.length; ++step) {
-    const int64_t t = spec.reverse ? spec.length - 1 - step : step;
-    for (int i = spec.carries; i < spec.carries + spec.sequences; ++i) {
-      arguments[i] = inputs[i].rows(t, t + 1).reshape(inputs[i].shape().from(1));
-    }
-    const Arrays next = evaluate(*spec.body, arguments);
-    for (int i = 0; i < std::ssize(next); ++i) {
-      if (i < spec.carries) {
-        results[i] = arguments[i] = next[i];
-      } else {
-        std::memcpy(results[i].rows(t, t + 1).bytes(), next[i].bytes(), next[i].byte_count());
-      }
-    }
-  }
-  return results;
-}
-
 Arrays run_composite(const Node& node, const Arrays& inputs) {
-  Graph graph;
-  for (const Tensor& input : node.inputs) graph.parameters.push_back(parameter(input.type()));
+  const BuildingScope building;
+  Graph graph{parameters_like(node.inputs)};
   graph.results = decompose(node, graph.parameters);
   return evaluate(graph, inputs);
 }
 
-Values compute(const Node& node, const Operands& in) {
-  if (is_elementwise(node.op)) return elementwise(node, in);
-  if (is_reduction(node.op)) return reduction(node, in);
-  if (is_window(node.op)) return window(node, in);
-  return node.op == Op::Dot ? dot(node, in) : movement(node, in);
+Arrays run_primitive(const Node& node, const Arrays& in) {
+  require_host_memory(static_cast<double>(node.type().shape.elements()) * 3 * sizeof(double),
+                      "A tensor on the reference backend");
+  if (node.op == Op::Dot) return {dot(node, in)};
+  if (node.op == Op::Fft) return fourier_transform(node, in);
+  if (node.op == Op::Gammainc || node.op == Op::GammaincSlope) return {elementwise(node, in)};
+  switch (family_of(node.op)) {
+    case Family::Elementwise: return {elementwise(node, in)};
+    case Family::Reduction: return {reduction(node, in)};
+    case Family::Library: return factorization(node, in);
+    case Family::Product:
+    case Family::Pooling:
+      return {array_of(window(node, {elements_of<double>(in.front()), elements_of<double>(in.back())}), node.type())};
+    default: return {movement(node, in)};
+  }
 }
 
 class HostBuffer : public Buffer {
@@ -72,6 +59,7 @@ class Interpreter : public Executable {
 class ReferenceBackend : public Backend {
  public:
   std::string name() const override { return "reference"; }
+  bool has_kernel(const Node& node) const override { return family_of(node.op) == Family::Library; }
 
   BufferPtr upload(const Array& array, Placement placement) override {
     return std::make_shared<HostBuffer>(placement == Placement::Variable ? array.copy() : array);
@@ -88,21 +76,21 @@ std::shared_ptr<Backend> make_backend() { return std::make_shared<ReferenceBacke
 
 Arrays evaluate_node(const Node& node, const Arrays& inputs) {
   if (is_composite(node.op)) return run_composite(node, inputs);
+  if (is_control(node.op)) {
+    const std::vector<GraphPtr> bodies = bodies_of(node);
+    return run_control(node, inputs,
+                       [&](size_t body, const Arrays& arguments) { return evaluate(*bodies[body], arguments); });
+  }
   const auto& [dtype, shape] = node.type();
   switch (node.op) {
-    case Op::Constant: return {node.as<Literal>().value};
-    case Op::Scan: return run_scan(node, inputs);
+    case Op::Constant: return {value_of(node.output())};
+    case Op::Identity:
+    case Op::StopGradient: return inputs;
     case Op::HostCall: return (*node.as<HostSpec>().function)(inputs);
     case Op::Reshape: return {inputs[0].reshape(shape)};
     case Op::Convert: return {inputs[0].astype(dtype)};
     case Op::Bitcast: return {Array::view(shape, dtype, inputs[0].bytes(), std::make_shared<Array>(inputs[0]))};
-    default: {
-      require_host_memory(static_cast<double>(shape.elements()) * 3 * sizeof(double),
-                          "A tensor on the reference backend");
-      Operands operands;
-      for (const Array& input : inputs) operands.push_back(input.to_vector<double>());
-      return {Array(shape, compute(node, operands)).astype(dtype)};
-    }
+    default: return run_primitive(node, inputs);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "tahr/conformance/cases/list.h"
 
+#include "tahr/graph/ops/building.h"
+
 namespace tahr::conformance {
 namespace {
 

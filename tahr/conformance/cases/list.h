@@ -36,5 +36,9 @@ void add_window_cases(CaseList& list);
 void add_composite_cases(CaseList& list);
 void add_recurrence_cases(CaseList& list);
 void add_scan_cases(CaseList& list);
+void add_control_cases(CaseList& list);
+void add_ordering_cases(CaseList& list);
+void add_library_cases(CaseList& list);
+void add_type_cases(CaseList& list);
 
 }  // namespace tahr::conformance

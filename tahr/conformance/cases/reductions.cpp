@@ -44,9 +44,13 @@ void add_reduction_cases(CaseList& list) {
   add_over_all_axes(list, "sum", sum, normal(shape));
   add_over_all_axes(list, "mean", mean, normal(shape));
   add_over_all_axes(list, "var", var, normal(shape));
-  add_over_all_axes(list, "max", max, normal(shape, -9));
-  add_over_all_axes(list, "min", min, normal(shape, 9));
-  add_over_all_axes(list, "prod", prod, uniform({2, 3, 5}, 0.6, 1.5));
+  add_over_all_axes(
+      list, "max", [](const Tensor& x, const Axes& axes, bool keep) { return max(x, axes, keep); }, normal(shape, -9));
+  add_over_all_axes(
+      list, "min", [](const Tensor& x, const Axes& axes, bool keep) { return min(x, axes, keep); }, normal(shape, 9));
+  add_over_all_axes(
+      list, "prod", [](const Tensor& x, const Axes& axes, bool keep) { return prod(x, axes, keep); },
+      uniform({2, 3, 5}, 0.6, 1.5));
   add_over_all_axes(list, "logsumexp", logsumexp, normal(shape));
   list.add("any_all", {flags({19, 3})},
            [](In x) { return Tensors{any(x[0], 1), all(x[0], 1), any(x[0]), all(x[0], 0, true), mean(x[0])}; });

@@ -1,5 +1,7 @@
 #include "tahr/conformance/cases/list.h"
 
+#include "tahr/ops/control.h"
+
 namespace tahr::conformance {
 namespace {
 

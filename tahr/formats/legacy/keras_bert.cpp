@@ -7,6 +7,7 @@
 #include "tahr/graph/ops.h"
 #include "tahr/nn/activations.h"
 #include "tahr/nn/layer_impl.h"
+#include "tahr/ops/random.h"
 #include "tahr/runtime/id_check.h"
 
 namespace tahr::legacy {

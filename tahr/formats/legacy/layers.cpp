@@ -215,7 +215,8 @@ Config upgrade_op(const Config& entry) {
   Config config = plain(entry.at("config"));
   // Some versions gave every op a dtype policy, where others have an option of that name.
   if (config["dtype"].is_dict()) config.erase("dtype");
-  return Config::dict({{"class_name", bare_name(entry.at("class_name"))}, {"config", config}});
+  return Config::dict(
+      {{"module", entry["module"]}, {"class_name", bare_name(entry.at("class_name"))}, {"config", config}});
 }
 
 Config spell_for_keras3(Config layer_config) {

@@ -10,14 +10,15 @@
 
 #include "tahr/core/text.h"
 #include "tahr/formats/legacy/legacy.h"
+#include "tahr/graph/op_call.h"
 #include "tahr/graph/ops.h"
-#include "tahr/graph/symbolic.h"
+#include "tahr/ops/all.h"
 
 namespace tahr::legacy {
 namespace {
 
 /// One call's arguments, in the order of the function's parameters. A missing one is null.
-struct Call {
+struct TfCall {
   Config::List args;
   CallValues& values;
 
@@ -32,7 +33,7 @@ struct Call {
   Config result(const Tensor& tensor) const { return Config::list({values.token(tensor)}); }
 };
 
-using Apply = std::function<Config(const Call&)>;
+using Apply = std::function<Config(const TfCall&)>;
 
 struct Function {
   /// Separated by spaces, with `|` between the names of one parameter.
@@ -47,12 +48,12 @@ std::vector<std::string> split_at(std::string_view text, char separator) {
 }
 
 Index index_of(const Config& item) {
-  if (!item.contains("start")) return Index::from_config(item);
-  return Index::from_config(Config::dict({{"class_name", "__slice__"}, {"config", item}}));
+  const Config stored = item.contains("start") ? Config::dict({{"class_name", "__slice__"}, {"config", item}}) : item;
+  return Argument<Subscript>::from(Tree::list({Tree::from_config(stored)})).front();
 }
 
 /// A subscript of a tensor, or of the list of sizes that tf.shape gave.
-Config subscript(const Call& call, const std::vector<Index>& indices) {
+Config subscript(const TfCall& call, const std::vector<Index>& indices) {
   if (!call[0].is_list()) return call.result(ops::get_item(call.x(), indices));
   const Config::List& sizes = call[0].as_list();
   const auto place = [&](int64_t at) {
@@ -65,7 +66,7 @@ Config subscript(const Call& call, const std::vector<Index>& indices) {
   return Config::list({Config::list({sizes.begin() + start, sizes.begin() + stop})});
 }
 
-Config get_item(const Call& call) {
+Config get_item(const TfCall& call) {
   std::vector<Index> indices;
   for (const Config& item : call[1].is_list() ? call[1].as_list() : Config::List{call[1]}) {
     indices.push_back(index_of(item));
@@ -73,7 +74,7 @@ Config get_item(const Call& call) {
   return subscript(call, indices);
 }
 
-Config strided_slice(const Call& call) {
+Config strided_slice(const TfCall& call) {
   enum : uint8_t { kBegin = 1, kEnd, kStrides, kBeginMask, kEndMask, kEllipsisMask, kNewAxisMask, kShrinkMask };
   std::vector<Index> indices;
   for (size_t i = 0; i < call[kBegin].as_list().size(); ++i) {
@@ -88,7 +89,7 @@ Config strided_slice(const Call& call) {
   return subscript(call, indices);
 }
 
-Config slice(const Call& call) {
+Config slice(const TfCall& call) {
   std::vector<Index> indices;
   for (size_t i = 0; i < call[1].as_list().size(); ++i) {
     const auto begin = static_cast<int>(call[1].at(i).as_int());
@@ -98,14 +99,14 @@ Config slice(const Call& call) {
   return subscript(call, indices);
 }
 
-Config shape(const Call& call) {
+Config shape(const TfCall& call) {
   Config sizes = Config::list();
   for (int axis = 0; axis < call.x().rank(); ++axis) sizes.push_back(call.values.token(call.x().dim(axis)));
   return Config::list({sizes});
 }
 
 /// Equal parts, or parts of the listed sizes, or with no `parts` each position without its axis.
-Config split(const Call& call, const Tensor& x, const Config& parts, int given_axis) {
+Config split(const TfCall& call, const Tensor& x, const Config& parts, int given_axis) {
   constexpr int64_t kMostParts = 10000;
   const int axis = x.shape().axis(given_axis);
   const int64_t total = x.size(axis);
@@ -128,32 +129,32 @@ Config split(const Call& call, const Tensor& x, const Config& parts, int given_a
   return call.values.tokens(results);
 }
 
-Tensor pad(const Call& call) {
+Tensor pad(const TfCall& call) {
   if (!call[3].is_null() && lowercase(call[3].as_string()) != "constant") fail("tahr pads only with a constant.");
   std::vector<std::pair<int64_t, int64_t>> widths;
   for (const Config& pair : call[1].as_list()) widths.emplace_back(pair.at(0).as_int(), pair.at(1).as_int());
   return ops::pad(call.x(), widths, call.number(2, 0));
 }
 
-Tensor move_blocks(const char* op_class, const Call& call) {
+Tensor move_blocks(Tensor (*move)(const Tensor&, int64_t, std::string_view), const TfCall& call) {
   if (!call[2].is_null() && call[2] != Config("NHWC")) fail("tahr supports only its NHWC format.");
   if (!call.x().is_symbolic()) fail("Expected a tensor, but found {}.", call[0]);
-  return record_op(op_class, {call.x()}, Config::dict({{"block_size", call[1]}, {"data_format", "channels_last"}}));
+  return move(call.x(), call[1].as_int(), "channels_last");
 }
 
 Tensor transpose(const Tensor& x, const Config& permutation) {
   const std::vector<int64_t> order = permutation.is_null() ? std::vector<int64_t>() : permutation.as_ints();
-  return ops::transpose(x, {order.begin(), order.end()});
+  return ops::transpose(x, std::vector<int>(order.begin(), order.end()));
 }
 
-Tensor matmul(const Call& call) {
+Tensor matmul(const TfCall& call) {
   const auto operand = [&](size_t i) {
     return call.flag(2 + i) || call.flag(4 + i) ? ops::swapaxes(call.x(i), -1, -2) : call.x(i);
   };
   return ops::matmul(operand(0), operand(1));
 }
 
-Tensor norm(const Call& call) {
+Tensor norm(const TfCall& call) {
   const Axes axes = Axes::from_config(call[2]);
   if (call[1] == Config(1) && !call[2].is_list()) return ops::sum(ops::abs(call.x()), axes, call.flag(3));
   if (!call[1].is_null() && call[1] != Config("euclidean") && (call[1] != Config(2) || call[2].is_list())) {
@@ -185,42 +186,43 @@ class Table {
     for (const std::string& name : split_at(names, ' ')) functions_[name] = {parameters, apply};
   }
 
-  void add(std::string_view names, std::string_view parameters, const std::function<Tensor(const Call&)>& apply) {
-    add_many(names, parameters, [apply](const Call& call) { return call.result(apply(call)); });
+  void add(std::string_view names, std::string_view parameters, const std::function<Tensor(const TfCall&)>& apply) {
+    add_many(names, parameters, [apply](const TfCall& call) { return call.result(apply(call)); });
   }
 
   void add_elementwise() {
     using namespace ops;
-    const std::pair<const char*, Tensor (*)(const Tensor&)> unary[] = {{"abs Abs", abs},
-                                                                       {"negative Neg", negative},
-                                                                       {"sign Sign", sign},
-                                                                       {"exp Exp", exp},
-                                                                       {"expm1 Expm1", expm1},
-                                                                       {"log Log", log},
-                                                                       {"log1p Log1p", log1p},
-                                                                       {"sqrt Sqrt", sqrt},
-                                                                       {"rsqrt Rsqrt", rsqrt},
-                                                                       {"square Square", square},
-                                                                       {"tanh Tanh", tanh},
-                                                                       {"sigmoid Sigmoid", sigmoid},
-                                                                       {"erf Erf", erf},
-                                                                       {"sin Sin", sin},
-                                                                       {"cos Cos", cos},
-                                                                       {"floor Floor", floor},
-                                                                       {"ceil Ceil", ceil},
-                                                                       {"round Round", round},
-                                                                       {"is_finite IsFinite", isfinite},
-                                                                       {"logical_not LogicalNot", logical_not},
-                                                                       {"relu Relu", relu},
-                                                                       {"relu6 Relu6", relu6},
-                                                                       {"selu Selu", selu},
-                                                                       {"softplus Softplus", softplus},
-                                                                       {"softsign Softsign", softsign},
-                                                                       {"log_sigmoid", log_sigmoid},
-                                                                       {"stop_gradient StopGradient", stop_gradient},
-                                                                       {"zeros_like ZerosLike", zeros_like},
-                                                                       {"ones_like OnesLike", ones_like}};
-    for (const auto& [names, op] : unary) add(names, "x", [op](const Call& c) { return op(c.x()); });
+    const std::pair<const char*, Tensor (*)(const Tensor&)> unary[] = {
+        {"abs Abs", abs},
+        {"negative Neg", negative},
+        {"sign Sign", sign},
+        {"exp Exp", exp},
+        {"expm1 Expm1", expm1},
+        {"log Log", log},
+        {"log1p Log1p", log1p},
+        {"sqrt Sqrt", sqrt},
+        {"rsqrt Rsqrt", rsqrt},
+        {"square Square", square},
+        {"tanh Tanh", tanh},
+        {"sigmoid Sigmoid", sigmoid},
+        {"erf Erf", erf},
+        {"sin Sin", sin},
+        {"cos Cos", cos},
+        {"floor Floor", floor},
+        {"ceil Ceil", ceil},
+        {"round Round", [](const Tensor& x) { return round(x); }},
+        {"is_finite IsFinite", isfinite},
+        {"logical_not LogicalNot", logical_not},
+        {"relu Relu", relu},
+        {"relu6 Relu6", relu6},
+        {"selu Selu", selu},
+        {"softplus Softplus", softplus},
+        {"softsign Softsign", softsign},
+        {"log_sigmoid", log_sigmoid},
+        {"stop_gradient StopGradient", stop_gradient},
+        {"zeros_like ZerosLike", [](const Tensor& x) { return zeros_like(x); }},
+        {"ones_like OnesLike", [](const Tensor& x) { return ones_like(x); }}};
+    for (const auto& [names, op] : unary) add(names, "x", [op](const TfCall& c) { return op(c.x()); });
     const std::pair<const char*, Tensor (*)(const Tensor&, const Tensor&)> binary[] = {
         {"add Add AddV2", ops::add},
         {"subtract Sub", subtract},
@@ -238,22 +240,23 @@ class Table {
         {"greater_equal GreaterEqual", greater_equal},
         {"logical_and LogicalAnd", logical_and},
         {"logical_or LogicalOr", logical_or}};
-    for (const auto& [names, op] : binary) add(names, "x y", [op](const Call& c) { return op(c.x(), c.x(1)); });
-    add("identity convert_to_tensor Identity", "x", [](const Call& c) { return c.x(); });
-    add("reciprocal Reciprocal", "x", [](const Call& c) { return 1.0 / c.x(); });
-    add("squared_difference SquaredDifference", "x y", [](const Call& c) { return square(c.x() - c.x(1)); });
-    add("bias_add BiasAdd", "x bias", [](const Call& c) { return c.x() + c.x(1); });
-    add("elu Elu", "x", [](const Call& c) { return elu(c.x()); });
-    add("gelu", "x approximate", [](const Call& c) { return gelu(c.x(), c.flag(1)); });
+    for (const auto& [names, op] : binary) add(names, "x y", [op](const TfCall& c) { return op(c.x(), c.x(1)); });
+    add("identity convert_to_tensor Identity", "x", [](const TfCall& c) { return c.x(); });
+    add("reciprocal Reciprocal", "x", [](const TfCall& c) { return 1.0 / c.x(); });
+    add("squared_difference SquaredDifference", "x y", [](const TfCall& c) { return square(c.x() - c.x(1)); });
+    add("bias_add BiasAdd", "x bias", [](const TfCall& c) { return c.x() + c.x(1); });
+    add("elu Elu", "x", [](const TfCall& c) { return elu(c.x()); });
+    add("gelu", "x approximate", [](const TfCall& c) { return gelu(c.x(), c.flag(1)); });
     add("silu swish", "x beta",
-        [](const Call& c) { return c.number(1, 1) == 1 ? silu(c.x()) : c.x() * sigmoid(c.x() * c.x(1)); });
-    add("leaky_relu LeakyRelu", "x alpha", [](const Call& c) { return leaky_relu(c.x(), c.number(1, 0.2)); });
-    add("softmax Softmax", "x axis", [](const Call& c) { return softmax(c.x(), c.axis(1, -1)); });
-    add("log_softmax LogSoftmax", "x axis", [](const Call& c) { return log_softmax(c.x(), c.axis(1, -1)); });
-    add("clip_by_value", "x clip_value_min clip_value_max", [](const Call& c) { return clip(c.x(), c.x(1), c.x(2)); });
-    add("where SelectV2", "condition x y", [](const Call& c) { return where(c.x(), c.x(1), c.x(2)); });
-    add("cast Cast", "x dtype|DstT", [](const Call& c) { return cast(c.x(), parse_dtype(c[1].as_string())); });
-    add("add_n AddN", "inputs", [](const Call& c) {
+        [](const TfCall& c) { return c.number(1, 1) == 1 ? silu(c.x()) : c.x() * sigmoid(c.x() * c.x(1)); });
+    add("leaky_relu LeakyRelu", "x alpha", [](const TfCall& c) { return leaky_relu(c.x(), c.number(1, 0.2)); });
+    add("softmax Softmax", "x axis", [](const TfCall& c) { return softmax(c.x(), c.axis(1, -1)); });
+    add("log_softmax LogSoftmax", "x axis", [](const TfCall& c) { return log_softmax(c.x(), c.axis(1, -1)); });
+    add("clip_by_value", "x clip_value_min clip_value_max",
+        [](const TfCall& c) { return clip(c.x(), c.x(1), c.x(2)); });
+    add("where SelectV2", "condition x y", [](const TfCall& c) { return where(c.x(), c.x(1), c.x(2)); });
+    add("cast Cast", "x dtype|DstT", [](const TfCall& c) { return cast(c.x(), parse_dtype(c[1].as_string())); });
+    add("add_n AddN", "inputs", [](const TfCall& c) {
       Tensor total = c.values.tensor(c[0].at(0));
       for (const Config& term : c[0].as_list() | std::views::drop(1)) total = total + c.values.tensor(term);
       return total;
@@ -265,23 +268,23 @@ class Table {
     const std::pair<const char*, Tensor (*)(const Tensor&, const Axes&, bool)> reductions[] = {
         {"reduce_sum Sum", sum},
         {"reduce_mean Mean", mean},
-        {"reduce_max Max", max},
-        {"reduce_min Min", min},
-        {"reduce_prod Prod", prod},
+        {"reduce_max Max", [](const Tensor& x, const Axes& axes, bool keep) { return max(x, axes, keep); }},
+        {"reduce_min Min", [](const Tensor& x, const Axes& axes, bool keep) { return min(x, axes, keep); }},
+        {"reduce_prod Prod", [](const Tensor& x, const Axes& axes, bool keep) { return prod(x, axes, keep); }},
         {"reduce_any Any", any},
         {"reduce_all All", all},
         {"reduce_variance", var},
         {"reduce_logsumexp", logsumexp},
-        {"reduce_std", [](const Tensor& x, const Axes& axes, bool keep) { return sqrt(var(x, axes, keep)); }}};
+        {"reduce_std", ops::std}};
     for (const auto& [names, op] : reductions) {
       add(names, "x axis keepdims|keep_dims",
-          [op](const Call& c) { return op(c.x(), Axes::from_config(c[1]), c.flag(2)); });
+          [op](const TfCall& c) { return op(c.x(), Axes::from_config(c[1]), c.flag(2)); });
     }
-    add("argmax ArgMax", "x axis output_type", [](const Call& c) { return argmax(c.x(), c.axis(1, 0)); });
-    add("argmin ArgMin", "x axis output_type", [](const Call& c) { return argmin(c.x(), c.axis(1, 0)); });
-    add("cumsum Cumsum", "x axis", [](const Call& c) { return cumsum(c.x(), c.axis(1, 0)); });
+    add("argmax ArgMax", "x axis output_type", [](const TfCall& c) { return argmax(c.x(), c.axis(1, 0)); });
+    add("argmin ArgMin", "x axis output_type", [](const TfCall& c) { return argmin(c.x(), c.axis(1, 0)); });
+    add("cumsum Cumsum", "x axis", [](const TfCall& c) { return cumsum(c.x(), c.axis(1, 0)); });
     add("norm", "x ord axis keepdims", norm);
-    add("l2_normalize", "x axis|dim epsilon", [](const Call& c) {
+    add("l2_normalize", "x axis|dim epsilon", [](const TfCall& c) {
       return c.x() * rsqrt(maximum(sum(square(c.x()), Axes::from_config(c[1]), true), c.number(2, 1e-12)));
     });
     add("matmul MatMul BatchMatMul BatchMatMulV2", "a b transpose_a transpose_b adjoint_a|adj_x adjoint_b|adj_y",
@@ -291,38 +294,39 @@ class Table {
   void add_movements() {
     using namespace ops;
     add("concat ConcatV2", "values axis",
-        [](const Call& c) { return concatenate(c.values.tensors(c[0]), c.axis(1, 0)); });
-    add_many("stack Pack", "values axis", [](const Call& c) {
+        [](const TfCall& c) { return concatenate(c.values.tensors(c[0]), c.axis(1, 0)); });
+    add_many("stack Pack", "values axis", [](const TfCall& c) {
       return CallValues::holds_tensor(c[0]) ? c.result(stack(c.values.tensors(c[0]), c.axis(1, 0)))
                                             : Config::list({c[0]});
     });
-    add("reshape Reshape", "x shape", [](const Call& c) { return reshape(c.x(), c.values.dims(c[1])); });
-    add("broadcast_to BroadcastTo", "x shape", [](const Call& c) { return broadcast_to(c.x(), c.values.dims(c[1])); });
-    add("expand_dims ExpandDims", "x axis", [](const Call& c) { return expand_dims(c.x(), c.axis(1, 0)); });
+    add("reshape Reshape", "x shape", [](const TfCall& c) { return reshape(c.x(), c.values.dims(c[1])); });
+    add("broadcast_to BroadcastTo", "x shape",
+        [](const TfCall& c) { return broadcast_to(c.x(), c.values.dims(c[1])); });
+    add("expand_dims ExpandDims", "x axis", [](const TfCall& c) { return expand_dims(c.x(), c.axis(1, 0)); });
     add("squeeze Squeeze", "x axis|squeeze_dims",
-        [](const Call& c) { return squeeze(c.x(), Axes::from_config(c[1])); });
-    add("transpose Transpose", "x perm", [](const Call& c) { return legacy::transpose(c.x(), c[1]); });
-    add("matrix_transpose", "x", [](const Call& c) { return swapaxes(c.x(), -1, -2); });
-    add("reverse ReverseV2", "x axis", [](const Call& c) { return flip(c.x(), Axes::from_config(c[1])); });
-    add("tile Tile", "x multiples", [](const Call& c) { return tile(c.x(), c[1].as_ints()); });
+        [](const TfCall& c) { return squeeze(c.x(), Axes::from_config(c[1])); });
+    add("transpose Transpose", "x perm", [](const TfCall& c) { return legacy::transpose(c.x(), c[1]); });
+    add("matrix_transpose", "x", [](const TfCall& c) { return swapaxes(c.x(), -1, -2); });
+    add("reverse ReverseV2", "x axis", [](const TfCall& c) { return flip(c.x(), Axes::from_config(c[1])); });
+    add("tile Tile", "x multiples", [](const TfCall& c) { return tile(c.x(), Shape(c[1].as_ints())); });
     add("repeat", "x repeats axis",
-        [](const Call& c) { return repeat(c.x(), c.axis(1, 1), static_cast<int>(c[2].as_int())); });
+        [](const TfCall& c) { return repeat(c.x(), c.axis(1, 1), static_cast<int>(c[2].as_int())); });
     add("pad Pad PadV2", "x paddings constant_values mode", legacy::pad);
-    add("gather GatherV2", "x indices axis", [](const Call& c) { return take(c.x(), c.x(1), c.axis(2, 0)); });
-    add("one_hot", "x depth", [](const Call& c) { return one_hot(c.x(), c[1].as_int()); });
+    add("gather GatherV2", "x indices axis", [](const TfCall& c) { return take(c.x(), c.x(1), c.axis(2, 0)); });
+    add("one_hot", "x depth", [](const TfCall& c) { return one_hot(c.x(), c[1].as_int()); });
     add("depth_to_space DepthToSpace", "x block_size data_format",
-        [](const Call& c) { return move_blocks("DepthToSpace", c); });
+        [](const TfCall& c) { return move_blocks(ops::depth_to_space, c); });
     add("space_to_depth SpaceToDepth", "x block_size data_format",
-        [](const Call& c) { return move_blocks("SpaceToDepth", c); });
+        [](const TfCall& c) { return move_blocks(ops::space_to_depth, c); });
     add_many("getitem", "x slice_spec", legacy::get_item);
     add_many("slice Slice", "x begin size", slice);
     add_many("strided_slice StridedSlice",
              "x begin end strides begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask", strided_slice);
     add_many("shape Shape", "x out_type", shape);
     add_many("split SplitV", "x num_or_size_splits axis num|num_split",
-             [](const Call& c) { return legacy::split(c, c.x(), c[1], c.axis(2, 0)); });
-    add_many("Split", "axis x num_split", [](const Call& c) { return legacy::split(c, c.x(1), c[2], c.axis(0, 0)); });
-    add_many("unstack Unpack", "x num axis", [](const Call& c) { return legacy::split(c, c.x(), {}, c.axis(2, 0)); });
+             [](const TfCall& c) { return legacy::split(c, c.x(), c[1], c.axis(2, 0)); });
+    add_many("Split", "axis x num_split", [](const TfCall& c) { return legacy::split(c, c.x(1), c[2], c.axis(0, 0)); });
+    add_many("unstack Unpack", "x num axis", [](const TfCall& c) { return legacy::split(c, c.x(), {}, c.axis(2, 0)); });
   }
 
   std::map<std::string, Function> functions_;
@@ -390,7 +394,7 @@ void require_known_tf_op(const Config& entry) { function_of(entry); }
 Config apply_tf_op(const Config& entry, const Config& args, const Config& kwargs, CallValues& values) {
   const Function& function = function_of(entry);
   const Config& config = entry["config"];
-  Call call{args.as_list(), values};
+  TfCall call{args.as_list(), values};
   Config::Dict named = kwargs.as_dict();
   if (config.contains("node_def")) {
     call.args = node_operands(config, args.at(0));

@@ -1,101 +1,99 @@
-#include "tahr/graph/ops/activations.h"
+// Branches are written so that NaN passes through, and so that the gradient at a kink is the one that Keras gives.
 
 #include <cmath>
 #include <numbers>
 
-#include "tahr/graph/ops/elementwise.h"
-#include "tahr/graph/ops/indexing.h"
-#include "tahr/graph/symbolic.h"
+#include "tahr/graph/ops/building.h"
 
-// Branches are written so that NaN passes through, and so that the gradient at a kink is the one that Keras gives.
-namespace tahr::ops {
-namespace {
+namespace tahr::ops::definitions {
 
-Tensor record(std::string_view op_class, const Tensor& x, std::string_view option = {}, const Config& value = {}) {
-  return record_op(op_class, {x}, option.empty() ? Config::dict() : Config().set(option, value));
-}
+TAHR_KERAS_MODULE("nn")
 
-}  // namespace
-
-Tensor relu(const Tensor& x) { return x.is_symbolic() ? record("Relu", x) : where(x <= 0, 0, x); }
-
-Tensor relu6(const Tensor& x) { return x.is_symbolic() ? record("Relu6", x) : where(x >= 6, 6, relu(x)); }
-
-Tensor leaky_relu(const Tensor& x, double negative_slope) {
-  if (x.is_symbolic()) return record("LeakyRelu", x, "negative_slope", negative_slope);
+TAHR_OP() Tensor relu(const Tensor& x) { return where(x <= 0, 0, x); }
+TAHR_OP() Tensor relu6(const Tensor& x) { return where(x >= 6, 6, relu(x)); }
+TAHR_OP() Tensor leaky_relu(const Tensor& x, double negative_slope = 0.2) {
   return where(x >= 0, x, x * negative_slope);
 }
 
-Tensor elu(const Tensor& x, double alpha) {
-  if (x.is_symbolic()) return record("Elu", x, "alpha", alpha);
+TAHR_OP() Tensor elu(const Tensor& x, double alpha = 1.0) {
   // The unused branch is kept finite, or its gradient of zero times infinity would be NaN.
   const Tensor positive = x > 0;
   return where(positive, x, alpha * expm1(where(positive, 0, x)));
 }
 
-Tensor celu(const Tensor& x, double alpha) {
-  return x.is_symbolic() ? record("Celu", x, "alpha", alpha) : alpha * elu(x / alpha);
-}
+TAHR_OP() Tensor celu(const Tensor& x, double alpha = 1.0) { return alpha * elu(x / alpha); }
+TAHR_OP() Tensor selu(const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); }
 
-Tensor selu(const Tensor& x) {
-  return x.is_symbolic() ? record("Selu", x) : 1.0507009873554805 * elu(x, 1.6732632423543772);
-}
-
-Tensor gelu(const Tensor& x, bool approximate) {
-  if (x.is_symbolic()) return record("Gelu", x, "approximate", approximate);
+TAHR_OP() Tensor gelu(const Tensor& x, bool approximate = true) {
   if (!approximate) return x * (0.5 + 0.5 * erf(x * (1 / std::numbers::sqrt2)));
-  return x * (0.5 + 0.5 * tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * power(x, 3))));
+  return x * (0.5 + 0.5 * tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * power(as_float(x), 3))));
 }
 
-Tensor silu(const Tensor& x) { return x.is_symbolic() ? record("Silu", x) : x * sigmoid(x); }
-
-Tensor mish(const Tensor& x) { return x * tanh(softplus(x)); }
-
-Tensor softplus(const Tensor& x) {
-  if (x.is_symbolic()) return record("Softplus", x);
-  const Tensor negative = x < 0;
-  return where(negative, 0, x) + log1p(exp(where(negative, x, -x)));
+TAHR_OP() Tensor softplus(const Tensor& x) {
+  const Tensor number = as_float(x);
+  const Tensor negative = number < 0;
+  return where(negative, 0, number) + log1p(exp(where(negative, number, -number)));
 }
 
-Tensor softsign(const Tensor& x) { return x.is_symbolic() ? record("Softsign", x) : x / (abs(x) + 1); }
+TAHR_OP("alias=swish") Tensor silu(const Tensor& x) { return x * sigmoid(x); }
+TAHR_OP() Tensor softsign(const Tensor& x) { return x / (abs(as_float(x)) + 1); }
+TAHR_OP() Tensor log_sigmoid(const Tensor& x) { return -softplus(-as_float(x)); }
+TAHR_OP() Tensor hard_sigmoid(const Tensor& x) { return relu6(as_float(x) + 3) / 6; }
+TAHR_OP("alias=hard_swish") Tensor hard_silu(const Tensor& x) { return x * hard_sigmoid(x); }
+TAHR_OP() Tensor hard_tanh(const Tensor& x) { return where(x > 1, 1, where(x < -1, -1, x)); }
+TAHR_OP() Tensor hard_shrink(const Tensor& x, double threshold = 0.5) { return where(abs(x) <= threshold, 0, x); }
 
-Tensor log_sigmoid(const Tensor& x) { return x.is_symbolic() ? record("LogSigmoid", x) : -softplus(-x); }
-
-Tensor hard_sigmoid(const Tensor& x) { return x.is_symbolic() ? record("HardSigmoid", x) : relu6(x + 3) / 6; }
-
-Tensor hard_silu(const Tensor& x) { return x.is_symbolic() ? record("HardSilu", x) : x * hard_sigmoid(x); }
-
-Tensor hard_tanh(const Tensor& x) {
-  return x.is_symbolic() ? record("HardTanh", x) : where(x > 1, 1, where(x < -1, -1, x));
-}
-
-Tensor hard_shrink(const Tensor& x, double threshold) {
-  return x.is_symbolic() ? record("HardShrink", x, "threshold", threshold) : where(abs(x) <= threshold, 0, x);
-}
-
-Tensor soft_shrink(const Tensor& x, double threshold) {
-  if (x.is_symbolic()) return record("SoftShrink", x, "threshold", threshold);
+TAHR_OP() Tensor soft_shrink(const Tensor& x, double threshold = 0.5) {
   return where(abs(x) <= threshold, 0, x - sign(x) * threshold);
 }
 
-Tensor tanh_shrink(const Tensor& x) { return x.is_symbolic() ? record("TanhShrink", x) : x - tanh(x); }
+TAHR_OP() Tensor tanh_shrink(const Tensor& x) { return x - tanh(x); }
+TAHR_OP() Tensor sparse_plus(const Tensor& x) { return where(x <= -1, 0, where(x >= 1, x, square(x + 1) / 4)); }
+TAHR_OP() Tensor sparse_sigmoid(const Tensor& x) { return 0.5 * clip(x + 1, 0, 2); }
+TAHR_OP() Tensor squareplus(const Tensor& x, double b = 4) { return (x + sqrt(square(as_float(x)) + b)) / 2; }
 
-Tensor sparse_plus(const Tensor& x) {
-  return x.is_symbolic() ? record("SparsePlus", x) : where(x <= -1, 0, where(x >= 1, x, square(x + 1) / 4));
+TAHR_OP() Tensor threshold(const Tensor& x, double threshold, double default_value) {
+  return where(x > threshold, x, default_value);
 }
 
-Tensor sparse_sigmoid(const Tensor& x) {
-  return x.is_symbolic() ? record("SparseSigmoid", x) : 0.5 * clip(x + 1, 0, 2);
-}
-
-Tensor squareplus(const Tensor& x, double b) {
-  return x.is_symbolic() ? record("Squareplus", x, "b", b) : (x + sqrt(square(x) + b)) / 2;
-}
-
-Tensor glu(const Tensor& x, int axis) {
-  if (x.is_symbolic()) return record("Glu", x, "axis", axis);
+/// The first half of an axis, gated by the sigmoid of the second.
+TAHR_OP() Tensor glu(const Tensor& x, int axis = -1) {
   const Tensors halves = split(x, 2, axis);
   return halves[0] * sigmoid(halves[1]);
 }
 
-}  // namespace tahr::ops
+TAHR_OP() Tensor log_softmax(const Tensor& x, const Axes& axis = -1) {
+  const Tensor logits = as_float(x);
+  const Tensor shifted = logits - stop_gradient(max(logits, axis, true));
+  return shifted - log(sum(exp(shifted), axis, true));
+}
+
+TAHR_OP() Tensor softmax(const Tensor& x, const Axes& axis = -1) {
+  const AxisList axes = axis.of(x.shape());
+  if (axes.size() != 1) return exp(log_softmax(x, axis));
+  if (x.size(axes[0]) == 0) fail("softmax has no value over the empty axis {} of the shape {}.", axes[0], x.shape());
+  const Tensor input = swapaxes(as_float(x), axes[0], -1);
+  return swapaxes(make_op(Op::Softmax, {input}, input.type()), axes[0], -1);
+}
+
+/// The nearest point whose elements are zero or more and sum to one.
+TAHR_OP() Tensor sparsemax(const Tensor& x, int axis = -1) {
+  const Tensor sorted = flip(sort(as_float(x), axis), axis);
+  const Tensor counts = cast(iota(x.shape(), axis) + 1, sorted.dtype());
+  const Tensor is_kept = sorted * counts > cumsum(sorted, axis) - 1;
+  return relu(x - (sum(where(is_kept, sorted, 0), axis, true) - 1) / sum(is_kept, axis, true));
+}
+
+TAHR_KERAS_MODULE("activations.activations")
+
+TAHR_OP() Tensor mish(const Tensor& x) { return x * tanh(softplus(x)); }
+
+/// `keras.activations.relu` with all its options.
+TAHR_OP("class=ReLU")
+Tensor bounded_relu(const Tensor& x, double negative_slope = 0.0, std::optional<double> max_value = {},
+                    double threshold = 0.0) {
+  const Tensor active = where(x > threshold, x, (x - threshold) * negative_slope);
+  return max_value ? minimum(active, *max_value) : active;
+}
+
+}  // namespace tahr::ops::definitions

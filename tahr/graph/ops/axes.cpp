@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tahr/core/text.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 
 namespace tahr {
 

@@ -1,11 +1,7 @@
 #include "tahr/graph/ops/composites.h"
 
-#include "tahr/core/text.h"
 #include "tahr/core/threefry.h"
-#include "tahr/graph/ops.h"
-#include "tahr/graph/ops/recurrence.h"
-#include "tahr/graph/ops/rules.h"
-#include "tahr/graph/symbolic.h"
+#include "tahr/graph/ops/building.h"
 
 namespace tahr {
 namespace {
@@ -56,6 +52,51 @@ Tensor threefry_bits(const Tensor& key, const Tensor& first_index, const Shape& 
   return ops::where(ops::bitwise_and(index, 1) == 0, a, b);
 }
 
+// The gradients are written by hand, in differentiable ops, because they need fewer passes over memory than the
+// decompositions' own.
+
+Tensors moments_gradient(const Backprop& step) {
+  const double count = leading_count(step.x());
+  const Tensor& d_variance = step.cotangents[1];
+  const Tensor from_mean = step.dy().defined() ? step.dy() / count : Tensor(0);
+  if (!d_variance.defined()) return {ops::broadcast_to(from_mean, step.x().shape())};
+  return {(step.x() - step.y()) * (d_variance * (2 / count)) + from_mean};
+}
+
+Tensors normalize_gradient(const Backprop& step) {
+  const Tensor& x = step.x();
+  const Tensor& dy = step.dy();
+  const Tensor inverse = ops::rsqrt(step.x(2) + step.node.as<double>());
+  const Tensor gain = inverse * step.x(3);
+  const Tensor d_offset = ops::sum(dy, leading_axes(x));
+  const Tensor d_scale = ops::sum(dy * (x - step.x(1)), leading_axes(x)) * inverse;
+  return {dy * gain, -d_offset * gain, -0.5 * d_scale * gain * inverse, d_scale, d_offset};
+}
+
+Tensors layer_norm_gradient(const Backprop& step) {
+  const Tensor& x = step.x();
+  const Tensor& dy = step.dy();
+  const auto [standard, inverse] = standardize_rows(x, step.node.as<double>());
+  const Tensor scaled = dy * step.x(1);
+  return {(scaled - ops::mean(scaled, -1, true) - standard * ops::mean(scaled * standard, -1, true)) * inverse,
+          ops::sum(dy * standard, leading_axes(x)), ops::sum(dy, leading_axes(x))};
+}
+
+Tensors cross_entropy_gradient(const Backprop& step) {
+  const Tensor weight = ops::expand_dims(step.dy(), -1);
+  const Tensor& targets = step.x(1);
+  return {weight * (ops::softmax(step.x()) * ops::sum(targets, -1, true) - targets),
+          -weight * ops::log_softmax(step.x())};
+}
+
+/// For an op on the last axis of its first `count` operands, whose other operands all rows share.
+template <size_t kCount>
+AxisRules by_row(const Node& node) {
+  AxisRules rules = shared_axes(node, node.inputs[0].rank() - 1);
+  for (AxisRule& rule : rules) std::fill(rule.operands.begin() + kCount, rule.operands.end(), kWhole);
+  return rules;
+}
+
 }  // namespace
 
 namespace ops {
@@ -78,19 +119,6 @@ Tensor layer_norm(const Tensor& x, const Tensor& scale, const Tensor& offset, do
   return make_op(Op::LayerNorm, inputs, inputs.front().type(), epsilon);
 }
 
-Tensor softmax(const Tensor& x, int axis) {
-  if (x.is_symbolic()) return record_op("Softmax", {x}, Config::dict({{"axis", axis}}));
-  if (x.size(axis) == 0) fail("softmax has no value over the empty axis {} of the shape {}.", axis, x.shape());
-  const Tensor input = swapaxes(as_float(x), axis, -1);
-  return swapaxes(make_op(Op::Softmax, {input}, input.type()), axis, -1);
-}
-
-Tensor log_softmax(const Tensor& x, int axis) {
-  if (x.is_symbolic()) return record_op("LogSoftmax", {x}, Config::dict({{"axis", axis}}));
-  const Tensor shifted = x - stop_gradient(max(x, axis, true));
-  return shifted - log(sum(exp(shifted), axis, true));
-}
-
 Tensor softmax_cross_entropy(const Tensor& logits, const Tensor& targets) {
   if (logits.shape() != targets.shape() || logits.size(-1) == 0) {
     fail("A cross-entropy needs targets of the predictions' shape, {}, and got {}.", logits.shape(), targets.shape());
@@ -106,66 +134,46 @@ Tensor random_bits(const Tensor& key, const Shape& shape) {
 
 }  // namespace ops
 
-Tensors decompose(const Node& composite, const Tensors& inputs) {
-  const Tensor& x = inputs.front();
-  switch (composite.op) {
-    case Op::Moments: {
-      const Tensor mean = ops::mean(x, leading_axes(x));
-      return {mean, ops::mean(ops::square(x - mean), leading_axes(x))};
-    }
-    case Op::Normalize:
-      return {(x - inputs[1]) * (ops::rsqrt(inputs[2] + composite.as<double>()) * inputs[3]) + inputs[4]};
-    case Op::LayerNorm: return {standardize_rows(x, composite.as<double>()).first * inputs[1] + inputs[2]};
-    case Op::Softmax: {
-      const Tensor weights = ops::exp(x - stop_gradient(ops::max(x, -1, true)));
-      return {weights / ops::sum(weights, -1, true)};
-    }
-    case Op::SoftmaxCrossEntropy:
-      // A class that isn't wanted adds nothing, even when its logit is minus infinity.
-      return {-ops::sum(ops::where(inputs[1] == 0, 0, inputs[1] * ops::log_softmax(x)), -1)};
-    case Op::Recurrence:
-    case Op::RecurrenceGrad: return RecurrenceDecomposer().decompose(composite, inputs);
-    case Op::RandomBits:
-      return {threefry_bits(x, inputs.size() > 1 ? inputs[1] : scalar(0, DType::UInt32), composite.type().shape)};
-    default: fail<Error>("The op '{}' has no decomposition.", op_name(composite.op));
-  }
-}
+/// (x): the mean and the biased variance over all axes but the last.
+TAHR_PRIMITIVE(Moments){Family::Composite, moments_gradient, nullptr, [](const Node&, const Tensors& in) -> Tensors {
+                          const Tensor mean = ops::mean(in[0], leading_axes(in[0]));
+                          return {mean, ops::mean(ops::square(in[0] - mean), leading_axes(in[0]))};
+                        }};
 
-/// Written by hand, in differentiable ops, because they need fewer passes over memory than the decompositions' own.
-Tensors composite_gradient(const Backprop& step) {
-  const Tensor& x = step.x();
-  const Tensor& dy = step.dy();
-  switch (step.node.op) {
-    case Op::Moments: {
-      const double count = leading_count(x);
-      const Tensor& d_variance = step.cotangents[1];
-      const Tensor from_mean = dy.defined() ? dy / count : Tensor(0);
-      if (!d_variance.defined()) return {ops::broadcast_to(from_mean, x.shape())};
-      return {(x - step.y()) * (d_variance * (2 / count)) + from_mean};
-    }
-    case Op::Normalize: {
-      const Tensor inverse = ops::rsqrt(step.x(2) + step.node.as<double>());
-      const Tensor gain = inverse * step.x(3);
-      const Tensor d_offset = ops::sum(dy, leading_axes(x));
-      const Tensor d_scale = ops::sum(dy * (x - step.x(1)), leading_axes(x)) * inverse;
-      return {dy * gain, -d_offset * gain, -0.5 * d_scale * gain * inverse, d_scale, d_offset};
-    }
-    case Op::LayerNorm: {
-      const auto [standard, inverse] = standardize_rows(x, step.node.as<double>());
-      const Tensor scaled = dy * step.x(1);
-      return {(scaled - ops::mean(scaled, -1, true) - standard * ops::mean(scaled * standard, -1, true)) * inverse,
-              ops::sum(dy * standard, leading_axes(x)), ops::sum(dy, leading_axes(x))};
-    }
-    case Op::Softmax: return {step.y() * (dy - ops::sum(dy * step.y(), -1, true))};
-    case Op::SoftmaxCrossEntropy: {
-      const Tensor weight = ops::expand_dims(dy, -1);
-      const Tensor& targets = step.x(1);
-      return {weight * (ops::softmax(x) * ops::sum(targets, -1, true) - targets), -weight * ops::log_softmax(x)};
-    }
-    case Op::Recurrence:
-    case Op::RecurrenceGrad: return recurrence_gradient(step);
-    default: return {};
-  }
-}
+/// [double epsilon] (x, mean, variance, scale, offset), all but x along x's last axis.
+TAHR_PRIMITIVE(Normalize){Family::Composite, normalize_gradient, by_row<1>,
+                          [](const Node& node, const Tensors& in) -> Tensors {
+                            return {(in[0] - in[1]) * (ops::rsqrt(in[2] + node.as<double>()) * in[3]) + in[4]};
+                          }};
+
+/// [double epsilon] (x, scale, offset) over the last axis.
+TAHR_PRIMITIVE(LayerNorm){Family::Composite, layer_norm_gradient, by_row<1>,
+                          [](const Node& node, const Tensors& in) -> Tensors {
+                            return {standardize_rows(in[0], node.as<double>()).first * in[1] + in[2]};
+                          }};
+
+/// Over the last axis.
+TAHR_PRIMITIVE(Softmax){
+    Family::Composite,
+    [](const Backprop& step) -> Tensors { return {step.y() * (step.dy() - ops::sum(step.dy() * step.y(), -1, true))}; },
+    by_row<1>,
+    [](const Node&, const Tensors& in) -> Tensors {
+      const Tensor weights = ops::exp(in[0] - stop_gradient(ops::max(in[0], -1, true)));
+      return {weights / ops::sum(weights, -1, true)};
+    }};
+
+/// (logits, targets): -sum(targets * log_softmax(logits)) over the last axis.
+TAHR_PRIMITIVE(SoftmaxCrossEntropy){
+    Family::Composite, cross_entropy_gradient, by_row<2>, [](const Node&, const Tensors& in) -> Tensors {
+      // A class that isn't wanted adds nothing, even when its logit is minus infinity.
+      return {-ops::sum(ops::where(in[1] == 0, 0, in[1] * ops::log_softmax(in[0])), -1)};
+    }};
+
+/// (UInt32[2] key, and perhaps a UInt32 scalar): element i is word i % 2 of threefry::hash(key, {i / 2, 0}), where i
+/// counts in row-major order from the scalar, or from 0.
+TAHR_PRIMITIVE(RandomBits){
+    Family::Composite, nullptr, nullptr, [](const Node& node, const Tensors& in) -> Tensors {
+      return {threefry_bits(in[0], in.size() > 1 ? in[1] : scalar(0, DType::UInt32), node.type().shape)};
+    }};
 
 }  // namespace tahr

@@ -20,9 +20,6 @@ Tensor normalize_channels(const Tensor& x, const Moments& moments, const Tensor&
 /// Normalizes over the last axis, which is also that of `scale` and `offset`.
 Tensor layer_norm(const Tensor& x, const Tensor& scale, const Tensor& offset, double epsilon);
 
-Tensor softmax(const Tensor& x, int axis = -1);
-Tensor log_softmax(const Tensor& x, int axis = -1);
-
 /// `-sum(targets * log_softmax(logits))` over the last axis.
 Tensor softmax_cross_entropy(const Tensor& logits, const Tensor& targets);
 

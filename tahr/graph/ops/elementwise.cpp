@@ -1,204 +1,239 @@
-#include "tahr/graph/ops/elementwise.h"
+// The elementwise primitives of floats, and the ops that are one of them. Operands broadcast as in NumPy.
 
 #include <cmath>
 #include <numbers>
 
-#include "tahr/core/text.h"
-#include "tahr/graph/ops/creation.h"
-#include "tahr/graph/ops/movement.h"
-#include "tahr/graph/ops/rules.h"
-#include "tahr/graph/symbolic.h"
+#include "tahr/graph/ops/building.h"
 
 namespace tahr {
 namespace {
 
-std::optional<double> bare_number(const Tensor& x) {
-  return x.node().op == Op::Constant ? x.node().as<Literal>().number : std::nullopt;
+using T = const Tensor&;
+
+Tensor as_number(T x) { return x.dtype() == DType::Bool ? ops::cast(x, DType::Int32) : x; }
+Tensor as_bool(T x) { return ops::cast(x, DType::Bool); }
+
+Tensor unary(Op op, T x) { return make_op(op, {x}, x.type()); }
+
+/// On two bools it is `for_bools`, as in Keras.
+Tensor arithmetic(Op op, Op for_bools, T a, T b) {
+  Tensors alike = promote({a, b});
+  const DType dtype = alike[0].dtype();
+  return make_elementwise(dtype == DType::Bool ? for_bools : op, std::move(alike), dtype);
 }
 
-Tensor as_number(const Tensor& x) { return x.dtype() == DType::Bool ? ops::cast(x, DType::Int32) : x; }
-Tensor as_bool(const Tensor& x) { return ops::cast(x, DType::Bool); }
-Tensor as_is(const Tensor& x) { return x; }
-
-Tensor as_bits(const Tensor& x) {
-  if (is_float(x.dtype())) fail("A bitwise op needs integers, and got {}.", x.type());
-  return x;
+Tensor of_floats(Op op, T a, T b) {
+  const Tensors alike = promote_to_floats({a, b});
+  return make_elementwise(op, alike, alike[0].dtype());
 }
 
-Tensor broadcasting(Op op, Tensors operands, DType dtype) {
-  Shape shape;
-  for (const Tensor& operand : operands) shape = ops::broadcast_shapes(shape, operand.shape());
-  for (Tensor& operand : operands) operand = ops::broadcast_to(operand, shape);
-  return make_op(op, std::move(operands), {dtype, shape});
-}
-
-/// Brings an operand to a type that the op works on.
-using Prepare = Tensor (*)(const Tensor&);
-
-Tensor unary(Op op, std::string_view op_class, Prepare prepare, const Tensor& x) {
-  if (x.is_symbolic()) return record_op(op_class, {x});
-  const Tensor operand = prepare(x);
-  return make_op(op, {operand}, {op == Op::IsFinite ? DType::Bool : operand.dtype(), x.shape()});
-}
-
-Tensor binary(Op op, std::string_view op_class, Prepare prepare, const Tensor& a, const Tensor& b) {
-  if (a.is_symbolic() || b.is_symbolic()) return record_op(op_class, {a, b});
+Tensor comparison(Op op, T a, T b) {
   const Tensors alike = promote({a, b});
-  const Tensors operands{prepare(alike[0]), prepare(alike[1])};
-  return broadcasting(op, operands, op >= Op::Equal ? DType::Bool : operands[0].dtype());
+  const bool orders = op == Op::Less || op == Op::LessEqual;
+  return make_elementwise(op, orders ? Tensors{as_number(alike[0]), as_number(alike[1])} : alike, DType::Bool);
 }
 
-Tensor shift(Op op, const Tensor& x, int bits) {
-  if (x.dtype() != DType::UInt32 || bits < 0 || bits > 31) {
-    fail("A shift needs uint32 and 0 to 31 bits, and got {} and {}.", x.dtype(), bits);
+/// By repeated squaring. Only 1 and -1 have a whole negative power.
+Tensor whole_power(T base, T exponent) {
+  Tensor result = ops::ones_like(base);
+  Tensor factor = base;
+  const std::optional<double> known = uniform_value(exponent);
+  for (int bit = 0; bit < 8 * static_cast<int>(byte_size(base.dtype())) && !(known && std::exp2(bit) > *known); ++bit) {
+    result = ops::where(ops::bitwise_and(ops::right_shift(exponent, bit), 1) == 1, result * factor, result);
+    factor = factor * factor;
   }
-  return broadcasting(op, {x, scalar(bits, DType::UInt32)}, DType::UInt32);
+  return ops::where(exponent < 0 && ops::abs(base) != 1, 0, result);
 }
 
-/// The share of a Max's or Min's gradient that `x` gets. A tie splits it evenly, as in JAX. It doesn't compare `x` with
-/// the result, which a compiler may have rounded differently.
-Tensor extremum_share(const Backprop& step, const Tensor& x, const Tensor& other) {
-  const Tensor wins = step.node.op == Op::Max ? x > other : x < other;
-  return ops::where(wins, step.dy(), ops::where(x == other, step.dy() * 0.5, 0));
+template <auto kRule>
+Tensors unary_gradient(const Backprop& step) {
+  return {kRule(step.x(), step.y(), step.dy())};
+}
+
+/// A tie splits the gradient evenly, as in JAX. It doesn't compare an operand with the result, which a compiler may
+/// have rounded differently.
+Tensors extremum_gradient(const Backprop& step) {
+  const auto share = [&](T x, T other) {
+    const Tensor wins = step.node.op == Op::Max ? x > other : x < other;
+    return ops::where(wins, step.dy(), ops::where(x == other, step.dy() * 0.5, 0));
+  };
+  return {share(step.x(0), step.x(1)), share(step.x(1), step.x(0))};
+}
+
+Tensors power_gradient(const Backprop& step) {
+  const Tensor& x = step.x();
+  const Tensor& exponent = step.x(1);
+  return {step.dy() * exponent * ops::power(x, ops::where(exponent == 0, 1, exponent - 1)),
+          step.dy() * step.y() * ops::log(ops::where(x == 0, 1, x))};
 }
 
 }  // namespace
 
-Tensor as_float(const Tensor& x) { return is_float(x.dtype()) ? x : ops::cast(x, DType::Float32); }
-
-Tensors promote(const Tensors& operands) {
-  DType common = DType::Bool;
-  // A bare number is an int32 or a float32, so it never widens a tensor of its own kind.
-  for (const Tensor& operand : operands) common = std::max(common, operand.dtype());
-  Tensors result;
-  for (const Tensor& operand : operands) {
-    const std::optional<double> number = bare_number(operand);
-    result.push_back(number ? scalar(*number, common) : ops::cast(operand, common));
-  }
-  return result;
-}
-
-namespace ops {
-
-Tensor negative(const Tensor& x) { return unary(Op::Neg, "Negative", as_number, x); }
-Tensor abs(const Tensor& x) { return unary(Op::Abs, "Absolute", as_number, x); }
-Tensor sign(const Tensor& x) { return unary(Op::Sign, "Sign", as_number, x); }
-Tensor exp(const Tensor& x) { return unary(Op::Exp, "Exp", as_float, x); }
-Tensor expm1(const Tensor& x) { return unary(Op::Expm1, "Expm1", as_float, x); }
-Tensor log(const Tensor& x) { return unary(Op::Log, "Log", as_float, x); }
-Tensor log1p(const Tensor& x) { return unary(Op::Log1p, "Log1p", as_float, x); }
-Tensor sqrt(const Tensor& x) { return unary(Op::Sqrt, "Sqrt", as_float, x); }
-Tensor rsqrt(const Tensor& x) { return unary(Op::Rsqrt, "Rsqrt", as_float, x); }
-Tensor tanh(const Tensor& x) { return unary(Op::Tanh, "Tanh", as_float, x); }
-Tensor sigmoid(const Tensor& x) { return unary(Op::Sigmoid, "Sigmoid", as_float, x); }
-Tensor erf(const Tensor& x) { return unary(Op::Erf, "Erf", as_float, x); }
-Tensor sin(const Tensor& x) { return unary(Op::Sin, "Sin", as_float, x); }
-Tensor cos(const Tensor& x) { return unary(Op::Cos, "Cos", as_float, x); }
-Tensor floor(const Tensor& x) { return unary(Op::Floor, "Floor", as_float, x); }
-Tensor isfinite(const Tensor& x) { return unary(Op::IsFinite, "Isfinite", as_float, x); }
-Tensor logical_not(const Tensor& x) { return unary(Op::Not, "LogicalNot", as_bool, x); }
-Tensor stop_gradient(const Tensor& x) { return unary(Op::StopGradient, "StopGradient", as_is, x); }
-Tensor round(const Tensor& x) { return is_float(x.dtype()) ? unary(Op::Round, "Round", as_is, x) : x; }
-Tensor ceil(const Tensor& x) { return x.is_symbolic() ? record_op("Ceil", {x}) : -floor(-as_float(x)); }
-Tensor square(const Tensor& x) { return x.is_symbolic() ? record_op("Square", {x}) : x * x; }
-
-Tensor add(const Tensor& a, const Tensor& b) { return binary(Op::Add, "Add", as_number, a, b); }
-Tensor subtract(const Tensor& a, const Tensor& b) { return binary(Op::Sub, "Subtract", as_number, a, b); }
-Tensor multiply(const Tensor& a, const Tensor& b) { return binary(Op::Mul, "Multiply", as_number, a, b); }
-Tensor divide(const Tensor& a, const Tensor& b) { return binary(Op::Div, "TrueDivide", as_float, a, b); }
-Tensor maximum(const Tensor& a, const Tensor& b) { return binary(Op::Max, "Maximum", as_number, a, b); }
-Tensor minimum(const Tensor& a, const Tensor& b) { return binary(Op::Min, "Minimum", as_number, a, b); }
-Tensor equal(const Tensor& a, const Tensor& b) { return binary(Op::Equal, "Equal", as_is, a, b); }
-Tensor not_equal(const Tensor& a, const Tensor& b) { return binary(Op::NotEqual, "NotEqual", as_is, a, b); }
-Tensor less(const Tensor& a, const Tensor& b) { return binary(Op::Less, "Less", as_number, a, b); }
-Tensor less_equal(const Tensor& a, const Tensor& b) { return binary(Op::LessEqual, "LessEqual", as_number, a, b); }
-Tensor greater(const Tensor& a, const Tensor& b) { return less(b, a); }
-Tensor greater_equal(const Tensor& a, const Tensor& b) { return less_equal(b, a); }
-Tensor logical_and(const Tensor& a, const Tensor& b) { return binary(Op::And, "LogicalAnd", as_bool, a, b); }
-Tensor logical_or(const Tensor& a, const Tensor& b) { return binary(Op::Or, "LogicalOr", as_bool, a, b); }
-Tensor bitwise_and(const Tensor& a, const Tensor& b) { return binary(Op::And, "BitwiseAnd", as_bits, a, b); }
-Tensor bitwise_or(const Tensor& a, const Tensor& b) { return binary(Op::Or, "BitwiseOr", as_bits, a, b); }
-Tensor bitwise_xor(const Tensor& a, const Tensor& b) { return binary(Op::Xor, "BitwiseXor", as_bits, a, b); }
-Tensor left_shift(const Tensor& x, int bits) { return shift(Op::ShiftLeft, x, bits); }
-Tensor right_shift(const Tensor& x, int bits) { return shift(Op::ShiftRight, x, bits); }
-
-Tensor power(const Tensor& a, const Tensor& b) {
-  // Small whole powers are products: faster, and exact for a negative base.
-  const std::optional<double> exponent = a.is_symbolic() ? std::nullopt : bare_number(b);
-  if (exponent == 2.0 || exponent == 3.0) {
-    const Tensor base = promote({a, b}).front();
-    return exponent == 2.0 ? base * base : base * base * base;
-  }
-  return binary(Op::Pow, "Power", as_float, a, b);
-}
-
-Tensor divide_no_nan(const Tensor& a, const Tensor& b) {
-  if (a.is_symbolic() || b.is_symbolic()) return record_op("DivideNoNan", {a, b});
-  const Tensor by_zero = b == 0;
-  return where(by_zero, 0, a / where(by_zero, 1, b));
-}
-
-Tensor clip(const Tensor& x, const Tensor& low, const Tensor& high) { return minimum(maximum(x, low), high); }
-
-Tensor where(const Tensor& condition, const Tensor& if_true, const Tensor& if_false) {
-  if (any_symbolic({condition, if_true, if_false})) return record_op("Where", {condition, if_true, if_false});
-  const Tensors choices = promote({if_true, if_false});
-  return broadcasting(Op::Select, {as_bool(condition), choices[0], choices[1]}, choices[0].dtype());
-}
-
-Tensor cast(const Tensor& x, DType dtype) {
-  if (dtype != DType::Float64) dtype = graph_dtype(dtype);
-  if (x.dtype() == dtype) return x;
-  if (x.is_symbolic()) return record_op("Cast", {x}, Config::dict({{"dtype", to_string(dtype)}}));
-  return make_op(Op::Convert, {x}, {dtype, x.shape()});
-}
+/// The passes remove this and the next.
+TAHR_PRIMITIVE(Identity){Family::Elementwise, unary_gradient<[](T, T, T dy) { return dy; }>};
+TAHR_PRIMITIVE(StopGradient){Family::Elementwise};
+TAHR_PRIMITIVE(Neg){Family::Elementwise, unary_gradient<[](T, T, T dy) { return -dy; }>};
+TAHR_PRIMITIVE(Abs){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return ops::where(x >= 0, dy, -dy); }>};
+TAHR_PRIMITIVE(Sign){Family::Elementwise, unary_gradient<[](T x, T, T) { return ops::zeros_like(x); }>};
+TAHR_PRIMITIVE(Exp){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * y; }>};
+TAHR_PRIMITIVE(Expm1){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * (y + 1); }>};
+TAHR_PRIMITIVE(Log){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return dy / x; }>};
+TAHR_PRIMITIVE(Log1p){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return dy / (x + 1); }>};
+TAHR_PRIMITIVE(Sqrt){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * (0.5 / y); }>};
+TAHR_PRIMITIVE(Rsqrt){Family::Elementwise, unary_gradient<[](T x, T y, T dy) { return dy * (-0.5 * y / x); }>};
+TAHR_PRIMITIVE(Tanh){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * ((1 - y) * (1 + y)); }>};
+TAHR_PRIMITIVE(Sigmoid){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * (y * (1 - y)); }>};
+TAHR_PRIMITIVE(Erf){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T dy) { return dy * (ops::exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi)); }>};
+TAHR_PRIMITIVE(Sin){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return dy * ops::cos(x); }>};
+TAHR_PRIMITIVE(Cos){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return -dy * ops::sin(x); }>};
+TAHR_PRIMITIVE(Floor){Family::Elementwise, unary_gradient<[](T x, T, T) { return ops::zeros_like(x); }>};
+/// Halves go to the even neighbour.
+TAHR_PRIMITIVE(Round){Family::Elementwise, unary_gradient<[](T x, T, T) { return ops::zeros_like(x); }>};
+/// Gives Bool.
+TAHR_PRIMITIVE(IsFinite){Family::Elementwise};
+/// Bool only.
+TAHR_PRIMITIVE(Not){Family::Elementwise};
+/// To the result's type. Floats truncate and saturate, NaN gives 0, integers wrap, and any nonzero value is true.
+TAHR_PRIMITIVE(Convert){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return ops::cast(dy, x.dtype()); }>};
+/// Between types of one size.
+TAHR_PRIMITIVE(Bitcast){Family::Elementwise};
+/// Integers wrap.
+TAHR_PRIMITIVE(Add){Family::Elementwise, [](const Backprop& step) -> Tensors { return {step.dy(), step.dy()}; }};
+TAHR_PRIMITIVE(Sub){Family::Elementwise, [](const Backprop& step) -> Tensors { return {step.dy(), -step.dy()}; }};
+TAHR_PRIMITIVE(Mul){Family::Elementwise,
+                    [](const Backprop& step) -> Tensors { return {step.dy() * step.x(1), step.dy() * step.x(0)}; }};
+/// Floats only.
+TAHR_PRIMITIVE(Div){Family::Elementwise, [](const Backprop& step) -> Tensors {
+                      return {step.dy() / step.x(1), -(step.dy() / step.x(1)) * step.y()};
+                    }};
+/// Floats only.
+TAHR_PRIMITIVE(Pow){Family::Elementwise, power_gradient};
+/// NaN if either is.
+TAHR_PRIMITIVE(Max){Family::Elementwise, extremum_gradient};
+TAHR_PRIMITIVE(Min){Family::Elementwise, extremum_gradient};
+TAHR_PRIMITIVE(Equal){Family::Elementwise};
+TAHR_PRIMITIVE(NotEqual){Family::Elementwise};
+TAHR_PRIMITIVE(Less){Family::Elementwise};
+TAHR_PRIMITIVE(LessEqual){Family::Elementwise};
+/// (condition, if true, if false)
+TAHR_PRIMITIVE(Select){Family::Elementwise, [](const Backprop& step) -> Tensors {
+                         return {Tensor(), ops::where(step.x(), step.dy(), 0), ops::where(step.x(), 0, step.dy())};
+                       }};
 
 Tensor bitcast(const Tensor& x, DType dtype) {
-  if (byte_size(x.dtype()) != 4 || byte_size(dtype) != 4) {
-    fail("bitcast goes between 32-bit types, not from {} to {}.", x.dtype(), dtype);
+  if (byte_size(x.dtype()) != byte_size(dtype) || x.dtype() == DType::Bool || dtype == DType::Bool) {
+    fail("Bits can be reread only as a number of the same size, and not from {} as {}.", x.dtype(), dtype);
   }
   return x.dtype() == dtype ? x : make_op(Op::Bitcast, {x}, {dtype, x.shape()});
 }
 
-}  // namespace ops
+namespace ops::definitions {
 
-Tensors elementwise_gradient(const Backprop& step) {
-  const Tensor& dy = step.dy();
-  const Tensor& x = step.x();
-  const Tensor y = step.y();
-  switch (step.node.op) {
-    case Op::Identity: return {dy};
-    case Op::Neg: return {-dy};
-    case Op::Abs: return {ops::where(x >= 0, dy, -dy)};
-    case Op::Exp: return {dy * y};
-    case Op::Expm1: return {dy * (y + 1)};
-    case Op::Log: return {dy / x};
-    case Op::Log1p: return {dy / (x + 1)};
-    case Op::Sqrt: return {dy * (0.5 / y)};
-    case Op::Rsqrt: return {dy * (-0.5 * y / x)};
-    case Op::Tanh: return {dy * ((1 - y) * (1 + y))};
-    case Op::Sigmoid: return {dy * (y * (1 - y))};
-    case Op::Erf: return {dy * (ops::exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi))};
-    case Op::Sin: return {dy * ops::cos(x)};
-    case Op::Cos: return {-dy * ops::sin(x)};
-    case Op::Sign:
-    case Op::Floor:
-    case Op::Round: return {ops::zeros_like(x)};
-    case Op::Convert: return {ops::cast(dy, x.dtype())};
-    case Op::Add: return {dy, dy};
-    case Op::Sub: return {dy, -dy};
-    case Op::Mul: return {dy * step.x(1), dy * x};
-    case Op::Div: return {dy / step.x(1), -(dy / step.x(1)) * y};
-    case Op::Pow: {
-      const Tensor& exponent = step.x(1);
-      return {dy * exponent * ops::power(x, ops::where(exponent == 0, 1, exponent - 1)),
-              dy * y * ops::log(ops::where(x == 0, 1, x))};
-    }
-    case Op::Max:
-    case Op::Min: return {extremum_share(step, x, step.x(1)), extremum_share(step, step.x(1), x)};
-    case Op::Select: return {Tensor(), ops::where(x, dy, 0), ops::where(x, 0, dy)};
-    default: return {};
-  }
+TAHR_OP() Tensor negative(const Tensor& x) { return unary(Op::Neg, as_number(x)); }
+TAHR_OP("alias=abs was=Abs") Tensor absolute(const Tensor& x) {
+  return x.dtype() == DType::Bool ? x : unary(Op::Abs, x);
+}
+TAHR_OP() Tensor sign(const Tensor& x) { return unary(Op::Sign, as_number(x)); }
+TAHR_OP() Tensor exp(const Tensor& x) { return unary(Op::Exp, as_float(x)); }
+TAHR_OP() Tensor expm1(const Tensor& x) { return unary(Op::Expm1, as_float(x)); }
+TAHR_OP() Tensor log(const Tensor& x) { return unary(Op::Log, as_float(x)); }
+TAHR_OP() Tensor log1p(const Tensor& x) { return unary(Op::Log1p, as_float(x)); }
+TAHR_OP() Tensor sqrt(const Tensor& x) { return unary(Op::Sqrt, as_float(x)); }
+TAHR_OP() Tensor tanh(const Tensor& x) { return unary(Op::Tanh, as_float(x)); }
+TAHR_OP() Tensor sin(const Tensor& x) { return unary(Op::Sin, as_float(x)); }
+TAHR_OP() Tensor cos(const Tensor& x) { return unary(Op::Cos, as_float(x)); }
+TAHR_OP() Tensor floor(const Tensor& x) { return unary(Op::Floor, as_float(x)); }
+TAHR_OP("module=math") Tensor rsqrt(const Tensor& x) { return unary(Op::Rsqrt, as_float(x)); }
+TAHR_OP("module=math") Tensor erf(const Tensor& x) { return unary(Op::Erf, as_float(x)); }
+TAHR_OP("module=nn") Tensor sigmoid(const Tensor& x) { return unary(Op::Sigmoid, as_float(x)); }
+TAHR_OP() Tensor ceil(const Tensor& x) { return -floor(-as_float(x)); }
+TAHR_OP() Tensor trunc(const Tensor& x) { return is_float(x.dtype()) ? sign(x) * floor(abs(x)) : x; }
+TAHR_OP() Tensor square(const Tensor& x) { return as_number(x) * x; }
+TAHR_OP() Tensor isfinite(const Tensor& x) { return make_op(Op::IsFinite, {as_float(x)}, {DType::Bool, x.shape()}); }
+TAHR_OP() Tensor logical_not(const Tensor& x) { return unary(Op::Not, as_bool(x)); }
+
+/// Halves go to the even neighbour.
+TAHR_OP() Tensor round(const Tensor& x, int decimals = 0) {
+  if (decimals >= 0 && !is_float(x.dtype())) return x;
+  if (decimals == 0) return unary(Op::Round, x);
+  const double scale = std::pow(10.0, std::abs(decimals));
+  const Tensor full = as_full_float(x);
+  return cast(decimals > 0 ? unary(Op::Round, full * scale) / scale : unary(Op::Round, full / scale) * scale,
+              x.dtype());
 }
 
+TAHR_OP() Tensor add(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Add, Op::Or, x1, x2); }
+TAHR_OP() Tensor multiply(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Mul, Op::And, x1, x2); }
+TAHR_OP() Tensor maximum(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Max, Op::Or, x1, x2); }
+TAHR_OP() Tensor minimum(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Min, Op::And, x1, x2); }
+
+TAHR_OP() Tensor subtract(const Tensor& x1, const Tensor& x2) {
+  return arithmetic(Op::Sub, Op::Sub, x2.dtype() == DType::Bool ? as_number(x1) : x1, x2);
+}
+
+/// Integers give floats.
+TAHR_OP("alias=divide was=Divide") Tensor true_divide(const Tensor& x1, const Tensor& x2) {
+  return of_floats(Op::Div, x1, x2);
+}
+
+/// Zero where `x2` is.
+TAHR_OP() Tensor divide_no_nan(const Tensor& x1, const Tensor& x2) {
+  const Tensors alike = promote_to_floats({x1, x2});
+  const Tensor by_zero = alike[1] == 0;
+  return where(by_zero, 0, alike[0] / where(by_zero, 1, alike[1]));
+}
+
+TAHR_OP() Tensor power(const Tensor& x1, const Tensor& x2) {
+  const Tensors alike = promote({as_number(x1), x2});
+  const Tensor& base = alike[0];
+  // Small whole powers are products: faster, and exact for a negative base.
+  const std::optional<double> exponent = bare_number(x2);
+  if (exponent == 2.0 || exponent == 3.0) return exponent == 2.0 ? base * base : base * base * base;
+  return is_float(base.dtype()) || exponent.value_or(0) < 0 ? of_floats(Op::Pow, base, alike[1])
+                                                            : whole_power(base, alike[1]);
+}
+
+/// A bound may be None.
+TAHR_OP("config=x_min,x_max") Tensor clip(const Tensor& x, const Tensor& x_min = {}, const Tensor& x_max = {}) {
+  const Tensor raised = x_min.defined() ? maximum(as_number(x), x_min) : as_number(x);
+  return x_max.defined() ? minimum(raised, x_max) : raised;
+}
+
+TAHR_OP() Tensor equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::Equal, x1, x2); }
+TAHR_OP() Tensor not_equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::NotEqual, x1, x2); }
+TAHR_OP() Tensor less(const Tensor& x1, const Tensor& x2) { return comparison(Op::Less, x1, x2); }
+TAHR_OP() Tensor less_equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::LessEqual, x1, x2); }
+TAHR_OP() Tensor greater(const Tensor& x1, const Tensor& x2) { return less(x2, x1); }
+TAHR_OP() Tensor greater_equal(const Tensor& x1, const Tensor& x2) { return less_equal(x2, x1); }
+TAHR_OP() Tensor logical_and(const Tensor& x1, const Tensor& x2) { return bitwise_and(as_bool(x1), as_bool(x2)); }
+TAHR_OP() Tensor logical_or(const Tensor& x1, const Tensor& x2) { return bitwise_or(as_bool(x1), as_bool(x2)); }
+TAHR_OP() Tensor logical_xor(const Tensor& x1, const Tensor& x2) { return bitwise_xor(as_bool(x1), as_bool(x2)); }
+
+/// With the condition alone, it is `nonzero`, stacked.
+TAHR_OP() Tensor where(const Tensor& condition, const Tensor& x1 = {}, const Tensor& x2 = {}) {
+  if (x1.defined() != x2.defined()) fail("where needs both of its choices, or neither.");
+  if (!x1.defined()) return stack(nonzero(condition));
+  const Tensors choices = promote({x1, x2});
+  return make_elementwise(Op::Select, {as_bool(condition), choices[0], choices[1]}, choices[0].dtype());
+}
+
+TAHR_KERAS_MODULE("core")
+
+/// Floats become integers by truncation, and stop at the type's limits. Integers wrap.
+TAHR_OP() Tensor cast(const Tensor& x, DType dtype) {
+  const std::optional<double> number = bare_number(x);
+  // A bare number is known more exactly than its type holds it.
+  const bool wraps = number && is_integer(dtype) && !is_float(x.dtype()) &&
+                     (*number < limits_of(dtype).lowest || *number > limits_of(dtype).highest);
+  if (number)
+    return constant(wraps ? Array::full({}, *number, DType::Int64).astype(dtype) : Array::full({}, *number, dtype));
+  return x.dtype() == dtype ? x : make_op(Op::Convert, {x}, {dtype, x.shape()});
+}
+
+/// No gradient flows back through the result.
+TAHR_OP() Tensor stop_gradient(const Tensor& variable) { return unary(Op::StopGradient, variable); }
+
+}  // namespace ops::definitions
 }  // namespace tahr

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "tahr/graph/autodiff.h"
-#include "tahr/graph/graph.h"
-#include "tahr/graph/ops.h"
+#include "tahr/graph/ops/scan.h"
 
 namespace tahr {
 namespace {
@@ -54,7 +53,7 @@ class Loop {
       return {next, {next.front()}};
     };
     auto [results, outputs] =
-        scan(step, {operands_.begin() + kStates, operands_.end()}, sequences, {.reverse = spec_.reverse});
+        pure_scan(step, {operands_.begin() + kStates, operands_.end()}, sequences, {.reverse = spec_.reverse});
     results.insert(results.begin(), ops::swapaxes(outputs.front(), 0, 1));
     return results;
   }
@@ -119,31 +118,53 @@ Tensors make_recurrence(const Tensors& operands, RecurrenceSpec spec) {
   return make_node(Op::Recurrence, operands, types, spec);
 }
 
-/// Fresh nodes, so that a gradient stops at an operand and doesn't reach another that it was computed from.
-Tensors detached(Tensors operands) {
-  for (Tensor& operand : operands) operand = make_op(Op::Identity, {operand}, operand.type());
-  return operands;
-}
-
-/// The gradients of those `operands` that are `wanted`, and undefined for the others.
-Tensors pulled_back(const Tensors& results, const Tensors& cotangents, const Tensors& operands,
-                    const std::vector<bool>& wanted) {
-  Tensors chosen;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    if (wanted[i]) chosen.push_back(operands[i]);
-  }
-  const Tensors found = vjp(results, cotangents, chosen);
-  Tensors gradients(operands.size());
-  for (size_t i = 0, next = 0; i < operands.size(); ++i) {
-    if (wanted[i]) gradients[i] = found[next++];
-  }
-  return gradients;
-}
-
 /// The operand whose gradient is this result of a RecurrenceGrad.
 size_t operand_of(size_t result) { return result < kStateGradients ? result : result - kStateGradients + kStates; }
 
+Tensors recurrence_gradient(const Backprop& step) {
+  const Node& node = step.node;
+  if (node.op == Op::RecurrenceGrad) {
+    const Tensors operands = detached(node.inputs);
+    return vjp(decompose(node, operands), step.cotangents, operands, step.needed);
+  }
+  const DType dtype = node.type().dtype;
+  Tensors operands = node.inputs;
+  for (size_t i = 1; i < node.types.size(); ++i) {
+    operands.push_back(step.cotangents[i].defined() ? step.cotangents[i] : ops::zeros(node.types[i].shape, dtype));
+  }
+  operands.push_back(step.dy().defined() ? step.dy() : absent(dtype));
+  std::vector<TensorType> types;
+  for (size_t i = 0; operand_of(i) < node.inputs.size(); ++i) types.push_back(step.x(operand_of(i)).type());
+  if (!step.needed[kX]) types[kX].shape = {0};
+
+  const Tensors results = make_node(Op::RecurrenceGrad, operands, types, node.attribute);
+  Tensors gradients(node.inputs.size());
+  for (size_t i = 0; i < results.size(); ++i) gradients[operand_of(i)] = results[i];
+  return gradients;
+}
+
+AxisRules recurrence_rules(const Node& node) {
+  const auto is_weight = [](int i) { return i >= kKernel && i <= kBias; };
+  AxisRule rule;
+  for (int i = 0; i < std::ssize(node.inputs); ++i) {
+    const bool is_whole = is_weight(i) || node.inputs[i].shape().elements() == 0;
+    rule.operands.push_back(is_whole ? kWhole : i == kInputDropout || i == kStateDropout ? 1 : 0);
+  }
+  for (int i = 0; i < std::ssize(node.types); ++i) {
+    const bool is_summed = node.op == Op::RecurrenceGrad && is_weight(i);
+    rule.results.push_back(node.types[i].shape.elements() == 0 ? kWhole : is_summed ? kSummed : 0);
+  }
+  return {rule};
+}
+
+Tensors as_scans(const Node& node, const Tensors& inputs) { return RecurrenceDecomposer().decompose(node, inputs); }
+
 }  // namespace
+
+/// [RecurrenceSpec] An LSTM or a GRU over whole sequences. See ops/recurrence.h.
+TAHR_PRIMITIVE(Recurrence){Family::Composite, recurrence_gradient, recurrence_rules, as_scans};
+/// [RecurrenceSpec]
+TAHR_PRIMITIVE(RecurrenceGrad){Family::Composite, recurrence_gradient, recurrence_rules, as_scans};
 
 Tensors recur(const RecurrenceOperands& given, RecurrenceSpec spec, const RecurrenceActivations& activations) {
   const DType dtype = given.kernel.dtype();
@@ -173,28 +194,6 @@ Tensors recurrence::forward(const Node& node, const Tensors& inputs) {
   return make_recurrence({inputs.begin(), inputs.begin() + operand_count(spec)}, spec);
 }
 
-Tensors recurrence_gradient(const Backprop& step) {
-  const Node& node = step.node;
-  if (node.op == Op::RecurrenceGrad) {
-    const Tensors operands = detached(node.inputs);
-    return pulled_back(decompose(node, operands), step.cotangents, operands, step.needed);
-  }
-  const DType dtype = node.type().dtype;
-  Tensors operands = node.inputs;
-  for (size_t i = 1; i < node.types.size(); ++i) {
-    operands.push_back(step.cotangents[i].defined() ? step.cotangents[i] : ops::zeros(node.types[i].shape, dtype));
-  }
-  operands.push_back(step.dy().defined() ? step.dy() : absent(dtype));
-  std::vector<TensorType> types;
-  for (size_t i = 0; operand_of(i) < node.inputs.size(); ++i) types.push_back(step.x(operand_of(i)).type());
-  if (!step.needed[kX]) types[kX].shape = {0};
-
-  const Tensors results = make_node(Op::RecurrenceGrad, operands, types, node.attribute);
-  Tensors gradients(node.inputs.size());
-  for (size_t i = 0; i < results.size(); ++i) gradients[operand_of(i)] = results[i];
-  return gradients;
-}
-
 const RecurrenceDecomposer::Run& RecurrenceDecomposer::run_of(const Node& node, const Tensors& inputs) {
   const Tensor composite = forward(node, inputs).front();
   for (const Run& run : runs_) {
@@ -215,7 +214,7 @@ Tensors RecurrenceDecomposer::decompose(const Node& node, const Tensors& inputs)
   std::vector<bool> wanted(run.operands.size());
   for (size_t i = 0; i < node.types.size(); ++i) wanted[operand_of(i)] = node.types[i].shape.elements() > 0;
 
-  const Tensors gradients = pulled_back(run.results, cotangents, run.operands, wanted);
+  const Tensors gradients = vjp(run.results, cotangents, run.operands, wanted);
   Tensors results;
   for (size_t i = 0; i < node.types.size(); ++i) {
     results.push_back(wanted[operand_of(i)] ? gradients[operand_of(i)] : absent(node.types[i].dtype));

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 
 namespace tahr {
 
@@ -55,8 +55,6 @@ Tensors forward(const Node& node, const Tensors& inputs);
 }  // namespace recurrence
 
 constexpr bool is_recurrence(Op op) { return op == Op::Recurrence || op == Op::RecurrenceGrad; }
-
-Tensors recurrence_gradient(const Backprop& step);
 
 /// Writes the two composites as scans. A gradient uses the forward scan that this has already written, if any.
 class RecurrenceDecomposer {

@@ -2,9 +2,7 @@
 
 #include <cmath>
 
-#include "tahr/core/text.h"
-#include "tahr/graph/ops.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 
 namespace tahr {
 namespace {
@@ -58,7 +56,7 @@ Tensor pool(Op op, const Tensor& x, const Window& window) {
 /// For each window, the element of `values` that lies where `x` has its first maximum.
 Tensor at_maxima(const Tensor& x, const Tensor& values, const Window& window) {
   const Shape shape = ops::max_pool(x, window).shape();
-  const std::vector<std::pair<int64_t, int64_t>> padding{
+  const Widths padding{
       {0, 0}, {window.pad_low[0], window.pad_high[0]}, {window.pad_low[1], window.pad_high[1]}, {0, 0}};
   const Tensor padded_x = ops::pad(x, padding, -INFINITY);
   const Tensor padded_values = ops::pad(values, padding);
@@ -74,6 +72,16 @@ Tensor at_maxima(const Tensor& x, const Tensor& values, const Window& window) {
   return result;
 }
 
+/// The gradient of operand `index`, as one op.
+Tensor window_gradient(const Backprop& step, size_t index, Op op, const Tensors& inputs) {
+  return window_op(op, inputs, step.x(index).shape(), step.node.as<Window>());
+}
+
+AxisRules by_image(const Node& node) {
+  if (node.op == Op::ConvKernelGrad) return {{{0, 0}, {kSummed}}};
+  return family_of(node.op) == Family::Product ? AxisRules{{{0, kWhole}, {0}}} : shared_axes(node, 1);
+}
+
 }  // namespace
 
 namespace ops {
@@ -82,7 +90,7 @@ Tensor conv(const Tensor& x, const Tensor& kernel, Window window) {
   require_image(x.shape(), "an input");
   require_image(kernel.shape(), "a kernel");
   const Shape shape = conv_shape(x.shape(), kernel.shape(), window);
-  return window_op(Op::Conv, promote({as_float(x), kernel}), shape, window);
+  return window_op(Op::Conv, promote_to_floats({x, kernel}), shape, window);
 }
 
 Tensor conv_transpose(const Tensor& x, const Tensor& kernel, Window window, Window::Pair size) {
@@ -93,7 +101,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& kernel, Window window, Wind
   if (expected != x.shape()) {
     fail("A transposed convolution to {} needs an input of shape {}, and got {}.", shape, expected, x.shape());
   }
-  return window_op(Op::ConvInputGrad, promote({as_float(x), kernel}), shape, window);
+  return window_op(Op::ConvInputGrad, promote_to_floats({x, kernel}), shape, window);
 }
 
 Tensor max_pool(const Tensor& x, const Window& window) { return pool(Op::MaxPool, x, window); }
@@ -109,26 +117,54 @@ Tensor average_pool(const Tensor& x, const Window& window) {
 
 }  // namespace ops
 
-Tensors window_gradient(const Backprop& step) {
-  const Window& window = step.node.as<Window>();
-  const Tensor& dy = step.dy();
-  // The gradient of operand `index`, as one op.
-  const auto rule = [&](size_t index, Op op, const Tensors& inputs) {
-    return window_op(op, inputs, step.x(index).shape(), window);
-  };
-  switch (step.node.op) {
-    case Op::Conv: {
-      // The kernel's first, so that the layer's input can be freed before the input's gradient is made.
-      const Tensor kernel_gradient = rule(1, Op::ConvKernelGrad, {step.x(0), dy});
-      return {rule(0, Op::ConvInputGrad, {dy, step.x(1)}), kernel_gradient};
-    }
-    case Op::ConvInputGrad: return {rule(0, Op::Conv, {dy, step.x(1)}), rule(1, Op::ConvKernelGrad, {dy, step.x(0)})};
-    case Op::ConvKernelGrad: return {rule(0, Op::ConvInputGrad, {step.x(1), dy}), rule(1, Op::Conv, {step.x(0), dy})};
-    case Op::MaxPool: return {rule(0, Op::MaxPoolGrad, {step.x(), dy})};
-    case Op::MaxPoolGrad: return {Tensor(), at_maxima(step.x(), dy, window)};
-    case Op::SumPool: return {rule(0, Op::SumPoolGrad, {dy})};
-    default: return {rule(0, Op::SumPool, {dy})};
-  }
-}
+/// [Window] (x, kernel), with a kernel of (height, width, channels / groups, filters). Images are (batch, height,
+/// width, channels).
+TAHR_PRIMITIVE(Conv){Family::Product,
+                     [](const Backprop& step) -> Tensors {
+                       // The kernel's first, so that the layer's input can be freed before the input's gradient is
+                       // made.
+                       const Tensor kernel_gradient =
+                           window_gradient(step, 1, Op::ConvKernelGrad, {step.x(0), step.dy()});
+                       return {window_gradient(step, 0, Op::ConvInputGrad, {step.dy(), step.x(1)}), kernel_gradient};
+                     },
+                     by_image};
+
+/// [Window] (dy, kernel): the adjoint of Conv in x. It is also the transposed convolution.
+TAHR_PRIMITIVE(ConvInputGrad){Family::Product,
+                              [](const Backprop& step) -> Tensors {
+                                return {window_gradient(step, 0, Op::Conv, {step.dy(), step.x(1)}),
+                                        window_gradient(step, 1, Op::ConvKernelGrad, {step.dy(), step.x(0)})};
+                              },
+                              by_image};
+
+/// [Window] (x, dy): the adjoint of Conv in the kernel.
+TAHR_PRIMITIVE(ConvKernelGrad){Family::Product,
+                               [](const Backprop& step) -> Tensors {
+                                 return {window_gradient(step, 0, Op::ConvInputGrad, {step.x(1), step.dy()}),
+                                         window_gradient(step, 1, Op::Conv, {step.x(0), step.dy()})};
+                               },
+                               by_image};
+
+/// [Window] Padding never wins. NaN if any is.
+TAHR_PRIMITIVE(MaxPool){
+    Family::Pooling,
+    [](const Backprop& step) -> Tensors { return {window_gradient(step, 0, Op::MaxPoolGrad, {step.x(), step.dy()})}; },
+    by_image};
+
+/// [Window] (x, dy): dy added at the first maximum, in row-major order, of each window.
+TAHR_PRIMITIVE(MaxPoolGrad){
+    Family::Pooling,
+    [](const Backprop& step) -> Tensors { return {Tensor(), at_maxima(step.x(), step.dy(), step.node.as<Window>())}; },
+    by_image};
+
+/// [Window]
+TAHR_PRIMITIVE(SumPool){
+    Family::Pooling,
+    [](const Backprop& step) -> Tensors { return {window_gradient(step, 0, Op::SumPoolGrad, {step.dy()})}; }, by_image};
+
+/// [Window] (dy): the adjoint of SumPool.
+TAHR_PRIMITIVE(SumPoolGrad){
+    Family::Pooling,
+    [](const Backprop& step) -> Tensors { return {window_gradient(step, 0, Op::SumPool, {step.dy()})}; }, by_image};
 
 }  // namespace tahr

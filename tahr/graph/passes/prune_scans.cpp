@@ -1,4 +1,4 @@
-// Dead code inside scans.
+// Dead code inside loops.
 
 #include "tahr/graph/passes/passes.h"
 
@@ -9,7 +9,9 @@ using Live = TensorMap<bool>;
 
 Live live_tensors(const Tensors& results);
 
-/// Which of a scan's results and operands matter.
+bool is_loop(const Node& node) { return node.op == Op::Scan || node.op == Op::While; }
+
+/// Which of a loop's results and operands matter.
 struct ScanUse {
   std::vector<bool> results;
   std::vector<bool> operands;
@@ -20,6 +22,7 @@ ScanUse scan_use(const Node& node, const Live& live) {
   const Graph& body = *spec.body;
   ScanUse use;
   for (const Tensor& output : node.outputs()) use.results.push_back(live.contains(output));
+  if (node.op == Op::While) use.results[0] = true;
   // A carry that the body reads must be computed too, which may make it read further carries.
   for (bool grew = true; grew;) {
     Tensors kept;
@@ -46,7 +49,7 @@ Live live_tensors(const Tensors& results) {
     const Node& node = **next;
     if (std::ranges::none_of(node.outputs(), [&](const Tensor& output) { return live.contains(output); })) continue;
     const std::vector<bool> used =
-        node.op == Op::Scan ? scan_use(node, live).operands : std::vector(node.inputs.size(), true);
+        is_loop(node) ? scan_use(node, live).operands : std::vector(node.inputs.size(), true);
     for (size_t i = 0; i < used.size(); ++i) {
       if (used[i]) live[node.inputs[i]] = true;
     }
@@ -73,7 +76,7 @@ Tensors pruned_scan(const Node& node, const Tensors& inputs, const ScanUse& use)
   }
   spec.body = std::make_shared<const Graph>(prune_scans(body));
 
-  const Tensors kept = make_node(Op::Scan, operands, types, spec);
+  const Tensors kept = make_node(node.op, operands, types, spec);
   Tensors results;
   auto next = kept.begin();
   for (const bool used : use.results) results.push_back(used ? *next++ : Tensor());
@@ -95,8 +98,10 @@ Tensors pruned(const Tensors& results) {
     const Tensors outputs = node->outputs();
     if (std::ranges::none_of(outputs, [&](const Tensor& output) { return live.contains(output); })) continue;
     const OriginScope scope(node->origin);
-    if (node->op == Op::Scan) {
+    if (is_loop(*node)) {
       replaced[node] = pruned_scan(*node, lookup(node->inputs), scan_use(*node, live));
+    } else if (node->op == Op::Case) {
+      replaced[node] = with_bodies(*node, lookup(node->inputs), prune_scans);
     } else {
       const bool is_leaf = node->op == Op::Parameter || node->op == Op::Symbol;
       replaced[node] = is_leaf ? outputs : clone(*node, lookup(node->inputs));
@@ -107,6 +112,9 @@ Tensors pruned(const Tensors& results) {
 
 }  // namespace
 
-Graph prune_scans(const Graph& graph) { return {graph.parameters, pruned(graph.results)}; }
+Graph prune_scans(const Graph& graph) {
+  const bool has_bodies = std::ranges::any_of(ordered_nodes(graph.results), is_control, &Node::op);
+  return has_bodies ? Graph{graph.parameters, pruned(graph.results)} : graph;
+}
 
 }  // namespace tahr

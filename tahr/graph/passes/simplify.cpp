@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 #include "tahr/graph/passes/passes.h"
 
 namespace tahr {
@@ -18,8 +18,8 @@ class Simplifier {
   explicit Simplifier(const NodeEvaluator& evaluate) : evaluate_(evaluate) {}
 
   Tensors operator()(const Node& node, Tensors inputs) {
-    if (node.op == Op::Scan) {
-      return with_body(node, std::move(inputs), [&](const Graph& body) { return simplify(body, evaluate_); });
+    if (is_control(node.op)) {
+      return with_bodies(node, std::move(inputs), [&](const Graph& body) { return simplify(body, evaluate_); });
     }
     return simplified(clone(node, std::move(inputs)).front().node());
   }
@@ -54,7 +54,9 @@ class Simplifier {
       case Op::Select: return !uniform_value(x) ? Tensor() : node.inputs[uniform_value(x) == 0.0 ? 2 : 1];
       case Op::Broadcast: {
         if (x.node().op != Op::Broadcast) return {};
-        return simplified(broadcast_in_axes(x, node.type().shape, node.as<AxisList>()).node()).front();
+        AxisList composed;
+        for (const int axis : x.node().as<AxisList>()) composed.push_back(node.as<AxisList>()[axis]);
+        return broadcast(x.node().inputs[0], node.type(), composed);
       }
       case Op::Reshape:
         if (x.type() == node.type()) return x;
@@ -114,6 +116,10 @@ class Simplifier {
 
   static size_t hash(const Node& node) {
     auto code = static_cast<size_t>(node.op);
+    for (const int64_t size : node.type().shape) code = code * 1000003 + static_cast<size_t>(size);
+    if (const auto* region = std::get_if<Region>(&node.attribute)) {
+      for (const int64_t start : region->starts) code = code * 1000003 + static_cast<size_t>(start);
+    }
     for (const Tensor& input : node.inputs) code = code * 1000003 + TensorHash()(input);
     if (node.op == Op::Constant) {
       const Array& value = node.as<Literal>().value;

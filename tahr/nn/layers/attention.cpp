@@ -6,6 +6,7 @@
 #include "tahr/graph/ops.h"
 #include "tahr/nn/layers/configured.h"
 #include "tahr/nn/layers/einsum_dense.h"
+#include "tahr/ops/random.h"
 
 namespace tahr {
 namespace {
@@ -107,7 +108,7 @@ class MultiHeadAttentionLayer : public Configured<MultiHeadAttentionOptions, Lay
                              .activity_regularizer = options_.activity_regularizer,
                              .name = name});
     layer.build(input);
-    return layer;
+    return layer.set_dtype_policy(dtype_policy());
   }
 
   /// The scores' axes are the shared ones with the heads, then the query's attended ones, then the key's.

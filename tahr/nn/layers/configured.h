@@ -9,8 +9,8 @@ namespace tahr {
 /// Lists the fields that every Keras layer has.
 void describe_layer(Fields& fields, std::string& name, bool& trainable);
 
-/// Those of a layer's `given` options that have no effect in tahr, and that Keras obeys.
-Config options_to_keep(const Config& given);
+/// Gives a new layer those of its `given` options that every layer has, and that no struct of options holds.
+void take_layer_options(const Layer& layer, const Config& given);
 
 /// `arguments` with those of the `kept` options that it lacks.
 Arguments with_kept_options(Arguments arguments, const Config& kept);
@@ -71,7 +71,7 @@ void register_layer(Registry<Layer>& registry, std::initializer_list<const char*
     const auto make = [class_name](const Arguments& arguments) {
       const typename Impl::Options options = Fields::read<Options>(class_name, arguments);
       const Layer layer = make_layer<Impl>(class_name, options);
-      layer.impl().kept_options = options_to_keep(arguments.config);
+      take_layer_options(layer, arguments.config);
       return layer;
     };
     registry.add_factory(class_name, make, Fields::signature<Options>);

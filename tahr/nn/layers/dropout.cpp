@@ -7,6 +7,7 @@
 #include "tahr/nn/layer_call.h"
 #include "tahr/nn/layers/configured.h"
 #include "tahr/nn/layers/image_layout.h"
+#include "tahr/ops/random.h"
 
 namespace tahr {
 namespace {
@@ -51,7 +52,9 @@ class DropoutLayer : public NoiseLayer<DropoutOptions, &DropoutOptions::rate> {
     return shape;
   }
 
-  static bool is_open(const Shape& input, int axis) { return reopened(std::vector<Shape>{input})[0][axis] == kAnySize; }
+  static bool is_open(const Shape& input, int axis) {
+    return open_shapes(std::vector<Shape>{input})[0][axis] == kAnySize;
+  }
 
   Tensor disturb(const Tensor& x, const Shape& shape, const SeedGenerator& seed) const override {
     const double rate = options_.rate;

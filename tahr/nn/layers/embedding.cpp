@@ -10,12 +10,16 @@ namespace {
 
 class EmbeddingLayer : public Configured<EmbeddingOptions> {
  public:
-  using Configured::Configured;
+  EmbeddingLayer(const std::string& class_name, const Options& options) : Configured(class_name, options) {
+    autocast = false;
+  }
 
   void build(const Shape& /*input*/) override {
     embeddings_ =
         add_weight("embeddings", {options_.input_dim, options_.output_dim},
                    {options_.embeddings_initializer, options_.embeddings_regularizer, options_.embeddings_constraint});
+    // Only the rows that are taken are cast.
+    embeddings_.set_autocast(false);
   }
 
   Tensor call(const Tensor& x, const Call& /*call*/) override {

@@ -34,7 +34,7 @@ class InputLayer : public Configured<InputLayerOptions, LayerImpl> {
   Tensor tensor() {
     if (const auto node = made_.lock()) return Tensor::of(node);
     if (options_.batch_shape.empty()) fail("The Input '{}' has no axes. Expected at least one, for the batch.", name());
-    const TensorType type{graph_dtype(parse_dtype(options_.dtype)), options_.batch_shape};
+    const TensorType type{parse_dtype(options_.dtype), options_.batch_shape};
     const Tensor result = LayerCall::record(handle(), {}, {}, {type}).front();
     made_ = result.node().shared_from_this();
     return result;

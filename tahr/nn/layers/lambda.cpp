@@ -4,11 +4,12 @@
 
 #include "tahr/core/text.h"
 #include "tahr/core/threefry.h"
-#include "tahr/graph/scope.h"
+#include "tahr/graph/context.h"
 #include "tahr/nn/layer_impl.h"
 #include "tahr/nn/layers/input.h"
 #include "tahr/nn/layers/op_layers.h"
 #include "tahr/nn/model.h"
+#include "tahr/ops/all.h"
 #include "tahr/runtime/evaluate.h"
 #include "tahr/runtime/random_scope.h"
 #include "tahr/runtime/strategy.h"
@@ -141,13 +142,13 @@ class LambdaLayer : public LayerImpl {
 
   Tensors record_outputs(const Tensors& inputs) {
     const Trace trace;
-    Tensors outputs = apply(inputs, inputs.front());
+    Tensors outputs = apply(autocast_inputs(inputs), inputs.front());
     flags_ = trace.flags;
     if (!trace.variables.empty()) fail("It reads the variable '{}'.", trace.variables[0].variable.path());
     for (Tensor& output : outputs) {
       if (!output.is_symbolic()) fail("One of its outputs doesn't depend on its inputs.");
       // A copy drops the mask, as the Lambda does.
-      if (is_input(output)) output = apply_op("Copy", {output}).front();
+      if (is_input(output)) output = ops::copy(output);
     }
     return outputs;
   }

@@ -2,18 +2,26 @@
 
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
 #include "tahr/nn/layers/configured.h"
 #include "tahr/nn/layers/layer_axes.h"
 
 namespace tahr {
 namespace {
 
+template <class Options>
+class Normalizing : public Configured<Options> {
+ public:
+  Normalizing(const std::string& class_name, const Options& options) : Configured<Options>(class_name, options) {
+    this->needs_full_precision = true;
+  }
+};
+
 /// A normalization that ends in a learned scale `gamma` and offset `beta`, either of which may be turned off.
 template <class Options>
-class Affine : public Configured<Options> {
+class Affine : public Normalizing<Options> {
  public:
-  using Configured<Options>::Configured;
+  using Normalizing<Options>::Normalizing;
 
  protected:
   using Configured<Options>::options_;
@@ -137,18 +145,18 @@ class GroupNormalizationLayer : public Affine<GroupNormalizationOptions> {
   }
 };
 
-class UnitNormalizationLayer : public Configured<UnitNormalizationOptions> {
+class UnitNormalizationLayer : public Normalizing<UnitNormalizationOptions> {
  public:
-  using Configured::Configured;
+  using Normalizing::Normalizing;
 
   Tensor call(const Tensor& x, const Call& /*call*/) override {
     return unit_length(x, axes_of(x.shape(), options_.axis), 1e-12).with_mask(x.mask());
   }
 };
 
-class RMSNormalizationLayer : public Configured<RMSNormalizationOptions> {
+class RMSNormalizationLayer : public Normalizing<RMSNormalizationOptions> {
  public:
-  using Configured::Configured;
+  using Normalizing::Normalizing;
 
   void build(const Shape& input) override {
     scale_ = add_weight("scale", sizes_along(input, axes_of(input, options_.axis)), {"ones"});

@@ -39,7 +39,7 @@ void for_each_along(const Array& data, const std::vector<int>& axes, Visit visit
 class NormalizationLayer : public Configured<NormalizationOptions> {
  public:
   NormalizationLayer(const std::string& class_name, const Options& options) : Configured(class_name, options) {
-    supports_masking = true;
+    supports_masking = needs_full_precision = true;
     if (options.mean.has_value() == options.variance.has_value()) return;
     fail("Normalization needs both 'mean' and 'variance', or neither and a call of adapt.");
   }

@@ -35,6 +35,7 @@ class RecurrentLayer : public Configured<RecurrentOptions, LayerImpl> {
   RecurrentLayer(const std::string& class_name, const RecurrentOptions& options)
       : Configured(class_name, options), cell_(std::make_shared<RecurrentCell>(class_name, options)) {
     track(Layer(cell_), "cell");
+    needs_full_precision = cell_->needs_full_precision = true;
   }
 
   void build(const std::vector<Shape>& inputs) override {
@@ -44,9 +45,9 @@ class RecurrentLayer : public Configured<RecurrentOptions, LayerImpl> {
       fail("A stateful layer keeps a state for each row of the batch. Give the Input a batch_size.");
     }
     features_ = known_size(inputs[0], -1);
-    Layer(cell_).build(inputs[0]);
+    Layer(cell_).set_dtype_policy(dtype_policy()).build(inputs[0]);
     for (size_t i = 0; options_.stateful && i < cell_->state_count(); ++i) {
-      kept_.push_back(add_state(Variable::filled({DType::Float32, {batch, options_.units}}, 0, "rnn_state")));
+      kept_.push_back(add_state(Variable::filled({state_type(), {batch, options_.units}}, 0, "rnn_state")));
     }
   }
 
@@ -84,6 +85,8 @@ class RecurrentLayer : public Configured<RecurrentOptions, LayerImpl> {
   RecurrentOptions& options() { return options_; }
 
  private:
+  DType state_type() const { return widened(dtype_policy().compute); }
+
   Tensors first_states(int64_t batch, const Tensors& given) const {
     const Shape shape{batch, options_.units};
     if (!kept_.empty() && kept_[0].shape() != shape) {
@@ -91,7 +94,8 @@ class RecurrentLayer : public Configured<RecurrentOptions, LayerImpl> {
            kept_[0].shape()[0]);
     }
     if (given.empty()) {
-      return kept_.empty() ? Tensors(cell_->state_count(), ops::zeros(shape)) : Tensors(kept_.begin(), kept_.end());
+      return kept_.empty() ? Tensors(cell_->state_count(), ops::zeros(shape, state_type()))
+                           : Tensors(kept_.begin(), kept_.end());
     }
     if (given.size() != cell_->state_count()) {
       fail("Expected {} as initial_state, and got {}.", count_of(cell_->state_count(), "tensor"), given.size());
@@ -99,7 +103,7 @@ class RecurrentLayer : public Configured<RecurrentOptions, LayerImpl> {
     Tensors states;
     for (const Tensor& state : given) {
       if (state.shape() != shape) fail("Expected an initial_state of the shape {}, and got {}.", shape, state.shape());
-      states.push_back(ops::cast(state, DType::Float32));
+      states.push_back(ops::cast(state, state_type()));
     }
     return states;
   }
@@ -125,7 +129,7 @@ Layer directed_copy(const Layer& layer, const std::string& prefix, bool go_backw
   options.go_backwards = go_backwards;
   const Layer copy = make_layer<RecurrentLayer>(layer.class_name(), options);
   copy.impl().kept_options = layer.impl().kept_options;
-  return copy;
+  return copy.set_dtype_policy(layer.dtype_policy());
 }
 
 class BidirectionalLayer : public Configured<BidirectionalOptions, LayerImpl> {

@@ -3,6 +3,7 @@
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
 #include "tahr/graph/ops/recurrence.h"
+#include "tahr/ops/random.h"
 
 namespace tahr {
 

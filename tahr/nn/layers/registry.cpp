@@ -53,8 +53,6 @@ const Registry<Layer>& built_in_layers() {
   return instance;
 }
 
-const Config& policy_name(const Config& dtype) { return dtype.is_dict() ? dtype["config"]["name"] : dtype; }
-
 }  // namespace
 
 Registry<Layer>& layer_registry() {
@@ -64,16 +62,11 @@ Registry<Layer>& layer_registry() {
 
 bool is_built_in_layer(std::string_view class_name) { return built_in_layers().contains(class_name); }
 
-void require_float_policy(const std::string& layer, const Config& dtype) {
-  constexpr const char* kHonoured[] = {"float32", "float16", "bfloat16", "mixed_float16", "mixed_bfloat16"};
-  const Config& policy = policy_name(dtype);
-  if (dtype.is_null() || std::ranges::any_of(kHonoured, [&](const char* name) { return policy == name; })) return;
-  const std::string subject = layer.empty() ? "A layer" : sprint("The layer '{}'", layer);
-  if (!policy.is_string() || policy.as_string().find("_from_") != std::string::npos) {
-    fail("{} has the dtype policy {}. tahr doesn't run quantized layers: save the model in float32.", subject, dtype);
-  }
-  fail("{} has the dtype {}, and tahr's layers compute in float32. Expected one of {}. Make the layer without a dtype.",
-       subject, policy, join(std::vector<std::string>(std::begin(kHonoured), std::end(kHonoured))));
+DTypePolicy policy_of(const std::string& layer, const Config& dtype) try {
+  return DTypePolicy::from_config(dtype);
+} catch (Error& error) {
+  error.locate(layer.empty() ? "A layer's dtype" : sprint("The dtype of '{}'", layer));
+  throw;
 }
 
 void describe_layer(Fields& fields, std::string& name, bool& trainable) {
@@ -84,16 +77,20 @@ void describe_layer(Fields& fields, std::string& name, bool& trainable) {
   if (fields.has("dtype")) return;
   Config dtype;
   fields("dtype", dtype);
-  require_float_policy(name, dtype);
 }
 
-Config options_to_keep(const Config& given) {
-  Config kept;
-  const Config& policy = policy_name(given["dtype"]);
-  if (policy.is_string() && policy != "float32") kept.set("dtype", policy);
-  if (given["autocast"] == Config(false)) kept.set("autocast", false);
-  if (given["synchronized"] == Config(true)) kept.set("synchronized", true);
-  return kept;
+void take_layer_options(const Layer& layer, const Config& given) {
+  LayerImpl& impl = layer.impl();
+  // An Input's dtype is that of its tensor.
+  if (layer.class_name() == "InputLayer") return;
+  const DTypePolicy policy = policy_of(layer.name(), given["dtype"]);
+  if (!is_float(policy.compute)) {
+    fail("'{}' has the dtype {}, and {} computes with floats. Leave it out, and use ops.cast.", layer.name(),
+         policy.name(), layer.class_name());
+  }
+  layer.set_dtype_policy(policy);
+  if (given["autocast"] == Config(false)) impl.kept_options.set("autocast", impl.autocast = false);
+  if (given["synchronized"] == Config(true)) impl.kept_options.set("synchronized", true);
 }
 
 Arguments with_kept_options(Arguments arguments, const Config& kept) {

@@ -21,7 +21,7 @@ bool is_built_in_layer(std::string_view class_name);
 /// A base of tahr's own layers, which tells them from a user's class of the same name.
 struct BuiltInLayer {};
 
-/// Refuses a dtype policy, by name or as Keras stores it, unless computing in float32 is at least as exact.
-void require_float_policy(const std::string& layer, const Config& dtype);
+/// `DTypePolicy::from_config`, with errors that name the layer.
+DTypePolicy policy_of(const std::string& layer, const Config& dtype);
 
 }  // namespace tahr

@@ -24,7 +24,7 @@ Tensor rearrange(const Tensor& x, const ReshapeOptions& options) {
   }
   if (target.elements() != count) {
     // A size that the model leaves open may yet fit.
-    if (reopened(std::vector<Shape>{x.shape()})[0].from(1) != x.shape().from(1))
+    if (open_shapes(std::vector<Shape>{x.shape()})[0].from(1) != x.shape().from(1))
       return ops::zeros(Shape{x.size(0)} + target, x.dtype());
     fail("Each sample has {} values, which don't fill the target_shape {}. Change that, and leave the batch out of it.",
          count, Config::list_of(options.target_shape));

@@ -7,6 +7,7 @@
 #include "tahr/core/text.h"
 #include "tahr/graph/autodiff.h"
 #include "tahr/graph/ops.h"
+#include "tahr/ops/control.h"
 
 namespace tahr {
 namespace {

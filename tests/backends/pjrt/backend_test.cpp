@@ -10,6 +10,7 @@
 #include "tahr/backends/pjrt/stablehlo/module.h"
 #include "tahr/core/atomic_file.h"
 #include "tahr/graph/autodiff.h"
+#include "tahr/ops/control.h"
 #include "tests/backends/pjrt/support.h"
 
 namespace tahr::testing {

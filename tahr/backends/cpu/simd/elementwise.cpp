@@ -19,6 +19,7 @@ using Floats = hn::ScalableTag<float>;
 using Ints = hn::ScalableTag<int32_t>;
 using Words = hn::ScalableTag<uint32_t>;
 using Bytes = hn::Rebind<uint8_t, Words>;
+using Halves = hn::Rebind<uint16_t, Words>;
 using Doubles = hn::ScalableTag<double>;
 using HalfFloats = hn::Rebind<float, Doubles>;
 
@@ -86,6 +87,32 @@ HWY_INLINE V sign(V a) {
   return clipped;
 }
 
+/// To the nearest, with a tie going to the even one.
+HWY_INLINE hn::Vec<Words> round_to_bfloat(hn::Vec<Floats> a) {
+  const auto bits = hn::BitCast(Words(), a);
+  const auto half = hn::Add(hn::Set(Words(), 0x7fff), hn::And(hn::ShiftRight<16>(bits), hn::Set(Words(), 1)));
+  const auto rounded = hn::And(hn::Add(bits, half), hn::Set(Words(), 0xffff0000));
+  return hn::IfThenElse(hn::RebindMask(Words(), hn::IsNaN(a)), hn::Set(Words(), 0x7fc00000), rounded);
+}
+
+/// Keeps the low bits of an integer.
+template <int kSpareBits>
+struct Wrap {
+  template <class V>
+  static HWY_INLINE V of(V a) {
+    return hn::ShiftRight<kSpareBits>(hn::ShiftLeft<kSpareBits>(a));
+  }
+};
+
+/// One element at a time, since not every instruction set rounds vectors of float16 as IEEE 754 says.
+template <class From, class To>
+void through_float16(const MapCall& call) {
+  const auto* from = static_cast<const From*>(call.in[0].data);
+  const int64_t step = call.in[0].uniform ? 0 : 1;
+  for (int64_t i = 0; i < call.count; ++i)
+    static_cast<To*>(call.out)[i] = static_cast<To>(static_cast<_Float16>(from[i * step]));
+}
+
 HWY_INLINE auto doubled(hn::Vec<HalfFloats> a) { return hn::PromoteTo(Doubles(), a); }
 
 TAHR_UNARY(Copy, a);
@@ -113,6 +140,11 @@ TAHR_UNARY(ToInt, hn::ConvertTo(Ints(), hn::IfThenZeroElse(hn::IsNaN(a), a)));
 TAHR_UNARY(ToWord, hn::ConvertTo(Words(), hn::IfThenElseZero(hn::Gt(a, math::like(a, 0)), a)));
 TAHR_UNARY(Widen, hn::Min(hn::PromoteTo(Words(), a), hn::Set(Words(), 1)));
 TAHR_UNARY(Narrow, hn::TruncateTo(Bytes(), a));
+TAHR_UNARY(WidenInteger, hn::PromoteTo(Ints(), a));
+TAHR_UNARY(NarrowToHalves, hn::TruncateTo(Halves(), a));
+TAHR_UNARY(WidenBFloat, hn::ShiftLeft<16>(hn::PromoteTo(Words(), a)));
+TAHR_UNARY(NarrowBFloat, hn::TruncateTo(Halves(), hn::ShiftRight<16>(a)));
+TAHR_UNARY(RoundToBFloat, round_to_bfloat(a));
 TAHR_BINARY(Add, hn::Add(a, b));
 TAHR_BINARY(Sub, hn::Sub(a, b));
 TAHR_BINARY(Mul, hn::Mul(a, b));
@@ -179,6 +211,15 @@ MapKernel ordered(DType dtype) {
 }
 
 MapKernel conversion(DType from, DType to) {
+  switch (to) {
+    case DType::Int8: return map<Ints, 1, Wrap<24>>;
+    case DType::UInt8: return map<Words, 1, Wrap<24>>;
+    case DType::Int16: return map<Ints, 1, Wrap<16>>;
+    case DType::UInt16: return map<Words, 1, Wrap<16>>;
+    case DType::Float16: return through_float16<float, float>;
+    case DType::BFloat16: return map<Floats, 1, RoundToBFloat>;
+    default: break;
+  }
   if (to == DType::Bool) return arithmetic<1, IsNonzero>(from);
   if (is_float(from) == is_float(to)) return map<Words, 1, Copy>;
   if (is_float(to)) return from == DType::UInt32 ? map<Words, 1, ToFloat> : map<Ints, 1, ToFloat>;
@@ -218,7 +259,7 @@ MapKernel find_map(Op op, DType from, DType to) {
     case Op::Or: return map<Words, 2, Or>;
     case Op::Xor: return map<Words, 2, Xor>;
     case Op::ShiftLeft: return map<Words, 2, ShiftLeft>;
-    case Op::ShiftRight: return map<Words, 2, ShiftRight>;
+    case Op::ShiftRight: return from == DType::UInt32 ? map<Words, 2, ShiftRight> : map<Ints, 2, ShiftRight>;
     case Op::Equal: return arithmetic<2, Equal>(from);
     case Op::NotEqual: return arithmetic<2, NotEqual>(from);
     case Op::Less: return ordered<2, Less>(from);
@@ -229,7 +270,17 @@ MapKernel find_map(Op op, DType from, DType to) {
   }
 }
 
-MapKernel find_resize(bool widen) { return widen ? map<Bytes, 1, Widen> : map<Words, 1, Narrow>; }
+MapKernel find_resize(DType stored, bool widens) {
+  switch (stored) {
+    case DType::Bool: return widens ? map<Bytes, 1, Widen> : map<Words, 1, Narrow>;
+    case DType::Int8: return widens ? map<hn::Rebind<int8_t, Words>, 1, WidenInteger> : map<Words, 1, Narrow>;
+    case DType::UInt8: return widens ? map<Bytes, 1, WidenInteger> : map<Words, 1, Narrow>;
+    case DType::Int16: return widens ? map<hn::Rebind<int16_t, Words>, 1, WidenInteger> : map<Words, 1, NarrowToHalves>;
+    case DType::UInt16: return widens ? map<Halves, 1, WidenInteger> : map<Words, 1, NarrowToHalves>;
+    case DType::BFloat16: return widens ? map<Halves, 1, WidenBFloat> : map<Words, 1, NarrowBFloat>;
+    default: return widens ? through_float16<_Float16, float> : through_float16<float, _Float16>;
+  }
+}
 
 }  // namespace
 }  // namespace tahr::cpu::simd::HWY_NAMESPACE
@@ -244,8 +295,10 @@ MapKernel map_kernel(Op op, DType from, DType to) {
   return kernel;
 }
 
-MapKernel widen_kernel() { return TAHR_FOR_THIS_CPU(find_resize)(true); }
-MapKernel narrow_kernel() { return TAHR_FOR_THIS_CPU(find_resize)(false); }
+bool has_map_kernel(Op op) { return TAHR_FOR_THIS_CPU(find_map)(op, DType::Float32, DType::Float32) != nullptr; }
+
+MapKernel widen_kernel(DType stored) { return TAHR_FOR_THIS_CPU(find_resize)(stored, true); }
+MapKernel narrow_kernel(DType stored) { return TAHR_FOR_THIS_CPU(find_resize)(stored, false); }
 
 }  // namespace tahr::cpu::simd
 #endif

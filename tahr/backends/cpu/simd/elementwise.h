@@ -6,7 +6,8 @@
 #include "tahr/core/dtype.h"
 #include "tahr/graph/op.h"
 
-/// Kernels on a block of 32-bit elements. In a block, a Bool is a word that is zero or one.
+/// Kernels on a block of 32-bit elements. In a block, a Bool is a word that is zero or one, and a narrow number has its
+/// `widened` type.
 namespace tahr::cpu::simd {
 
 struct Stream {
@@ -30,9 +31,11 @@ using MapKernel = void (*)(const MapCall&);
 /// is the type of the op's last operand. Identity copies.
 MapKernel map_kernel(Op op, DType from, DType to);
 
-/// From the bytes that Bools are in memory to the words of a block, and back.
-MapKernel widen_kernel();
-MapKernel narrow_kernel();
+bool has_map_kernel(Op op);
+
+/// From a Bool or a narrow type in memory to the words of a block, and back. The words must hold values of that type.
+MapKernel widen_kernel(DType stored);
+MapKernel narrow_kernel(DType stored);
 
 /// Combines adjacent rows pairwise into the first, with the kernel of a binary op.
 inline void fold_rows(MapKernel combine, void* data, int64_t rows, int64_t columns) {

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kWord = sizeof(uint32_t);
 
-class Loop : public Step {
+class Loop : public PlanStep {
  public:
   Loop(const Group& group, const Operations& operations)
       : tiling_(Tiling::of(group)), code_(LoopCode::of(group, operations, tiling_)) {
@@ -24,7 +24,7 @@ class Loop : public Step {
     }
   }
 
-  void run(const Frame& frame) override {
+  void run(const Addresses& frame) override {
     share_evenly(tasks_, threads_, [&](int64_t begin, int64_t end, int thread) {
       std::byte* registers = frame.scratch + thread * thread_bytes_;
       place_links(frame, registers);
@@ -44,7 +44,7 @@ class Loop : public Step {
  private:
   simd::Link* links_in(std::byte* registers) const { return reinterpret_cast<simd::Link*>(registers + links_offset_); }
 
-  void place_links(const Frame& frame, std::byte* registers) const {
+  void place_links(const Addresses& frame, std::byte* registers) const {
     simd::Link* link = links_in(registers);
     for (const auto& [code, places, kernel] : code_.links) {
       std::construct_at(link, simd::Link{.code = code, .kernel = kernel});
@@ -65,7 +65,7 @@ class Loop : public Step {
     }
   }
 
-  void run_task(int64_t task, const Frame& frame, std::byte* registers) const {
+  void run_task(int64_t task, const Addresses& frame, std::byte* registers) const {
     const int64_t run = task / blocks_per_stripe_;
     const int64_t column = task % blocks_per_stripe_ * tiling_.block;
     const int64_t segment_start = run / runs_ * tiling_.segment;
@@ -90,8 +90,8 @@ class Loop : public Step {
     }
   }
 
-  void execute(const Instruction& instruction, const Frame& frame, std::byte* registers, int64_t begin, int64_t count,
-               bool is_first) const {
+  void execute(const Instruction& instruction, const Addresses& frame, std::byte* registers, int64_t begin,
+               int64_t count, bool is_first) const {
     const auto address = [&](const Place& place) {
       return (place.value == Place::kRegister ? registers : frame.values[place.value]) +
              (place.offset + begin * place.scale);

@@ -25,6 +25,7 @@ bool is_same(const Place& a, const Place& b) { return a.value == b.value && a.of
 
 /// Bytes in a register move at another pace than the words that share it, so they go block by block.
 bool can_be_chained(const Instruction& instruction) {
+  if (!instruction.suits_chain) return false;
   if (instruction.link == Code::Widen) return !is_register(instruction.in[0]);
   if (instruction.link == Code::Narrow) return !is_register(instruction.out);
   return instruction.kind == Instruction::Kind::Map || instruction.link == Code::Accumulate;

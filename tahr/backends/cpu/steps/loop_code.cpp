@@ -78,6 +78,10 @@ class Coder {
     return {.in = {from}, .out = to, .map = kernel, .link = link};
   }
 
+  static Instruction resizing(simd::MapKernel kernel, Code link, const View& view, const Place& from, const Place& to) {
+    return {.in = {from}, .out = to, .map = kernel, .link = link, .suits_chain = view.stored == DType::Bool};
+  }
+
   static Instruction copying(StridedCopy copy, const Place& from, const Place& to) {
     return {.kind = Instruction::Kind::Copy, .in = {from}, .out = to, .copy = std::move(copy)};
   }
@@ -107,9 +111,9 @@ class Coder {
       const Place source = std::exchange(place, target());
       add(copying(StridedCopy::gathering(layout, view.width), source, from_start(place, view.width)));
     }
-    if (view.width == 1) {
+    if (view.width < 4) {
       const Place bytes = std::exchange(place, target());
-      add(mapping(simd::widen_kernel(), Code::Widen, bytes, place));
+      add(resizing(simd::widen_kernel(view.stored), Code::Widen, view, bytes, place));
     }
     place.uniform = is_uniform;
     is_read_in_order_.try_emplace(view.value, true).first->second &= operations_.is_whole(view);
@@ -127,8 +131,9 @@ class Coder {
 
   void store(Place place, const View& view) {
     const bool is_dense = view.layout.is_dense();
-    if (view.width == 1) {
-      place = emit(mapping(simd::narrow_kernel(), Code::Narrow, place, is_dense ? in_memory(view) : new_register()));
+    if (view.width < 4) {
+      place = emit(resizing(simd::narrow_kernel(view.stored), Code::Narrow, view, place,
+                            is_dense ? in_memory(view) : new_register()));
     }
     if (is_dense) return;
     emit(copying(StridedCopy::scattering(view.layout, view.width), from_start(place, view.width), in_memory(view)));

@@ -64,6 +64,8 @@ struct Instruction {
   simd::MapKernel map = nullptr;
   /// What does the same in a chain.
   simd::Link::Code link = simd::Link::Code::Call;
+  /// Of the types that aren't words, chains know only Bool.
+  bool suits_chain = true;
   simd::RowKernel rows = nullptr;
   int64_t first_link = 0;
   int64_t length = 0;
@@ -96,7 +98,7 @@ struct LoopCode {
   int64_t strips = 0;
   std::vector<Total> totals;
   size_t register_bytes = 0;
-  /// As in Step.
+  /// As in PlanStep.
   std::vector<std::pair<int, int>> overwrites;
 
   static LoopCode of(const Group& group, const Operations& operations, const Tiling& tiling);

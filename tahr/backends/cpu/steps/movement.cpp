@@ -1,4 +1,4 @@
-// The steps that move whole tensors or rows: copies, gathers, scatters, running sums and poolings.
+// The steps that move whole tensors or rows: copies, gathers, scatters, running totals and poolings.
 
 #include <algorithm>
 #include <cstring>
@@ -10,16 +10,6 @@
 
 namespace tahr::cpu {
 namespace {
-
-template <class Function>
-StepPtr step_of(Function function) {
-  struct FunctionStep : Step {
-    explicit FunctionStep(Function function) : function(std::move(function)) {}
-    void run(const Frame& frame) override { function(frame); }
-    Function function;
-  };
-  return std::make_unique<FunctionStep>(std::move(function));
-}
 
 /// Moving an element through memory costs as much as a few operations on it.
 int threads_to_move(int64_t elements) { return Team::threads_for(4 * static_cast<double>(elements)); }
@@ -38,10 +28,11 @@ StepPtr make_copy(const Operation& operation) {
   const View& from = operation.inputs[0];
   StridedCopy copy = StridedCopy::gathering(from.layout, from.width);
   copy.reorder_for_speed();
-  return step_of([from, copy, to = operation.outputs[0], threads = threads_to_move(copy.size())](const Frame& frame) {
-    share_evenly(copy.size(), threads,
-                 [&](int64_t begin, int64_t end, int) { copy.run(frame.at(from), frame.at(to), begin, end); });
-  });
+  return step_of(
+      [from, copy, to = operation.outputs[0], threads = threads_to_move(copy.size())](const Addresses& frame) {
+        share_evenly(copy.size(), threads,
+                     [&](int64_t begin, int64_t end, int) { copy.run(frame.at(from), frame.at(to), begin, end); });
+      });
 }
 
 StepPtr make_gather(const Operation& operation) {
@@ -49,7 +40,7 @@ StepPtr make_gather(const Operation& operation) {
   const View& out = operation.outputs[0];
   const int64_t row_bytes = table.from(1).elements() * out.width;
   const int threads = threads_to_move(out.layout.size());
-  return step_of([=, in = operation.inputs, last = table[0] - 1](const Frame& frame) {
+  return step_of([=, in = operation.inputs, last = table[0] - 1](const Addresses& frame) {
     share_evenly(in[1].layout.size(), threads, [&](int64_t begin, int64_t end, int) {
       const int32_t* ids = frame.at<int32_t>(in[1]);
       for (int64_t i = begin; i < end; ++i) {
@@ -67,7 +58,7 @@ StepPtr make_scatter_add(const Operation& operation) {
   const int64_t row_bytes = row_size * out.width;
   const int threads = threads_to_move(operation.loop_size() + shape.elements());
   const simd::MapKernel add = simd::map_kernel(Op::Add, dtype, dtype);
-  return step_of([=, in = operation.inputs, rows = shape[0]](const Frame& frame) {
+  return step_of([=, in = operation.inputs, rows = shape[0]](const Addresses& frame) {
     // Each thread owns some rows of the result, so the sums have the same order on any number of threads.
     share_evenly(rows, threads, [&](int64_t begin, int64_t end, int) {
       std::memset(frame.at(out) + begin * row_bytes, 0, (end - begin) * row_bytes);
@@ -81,25 +72,26 @@ StepPtr make_scatter_add(const Operation& operation) {
   });
 }
 
-StepPtr make_cumulative_sum(const Operation& operation) {
+StepPtr make_running_total(const Operation& operation) {
   const DType dtype = operation.node->type().dtype;
-  const simd::MapKernel add = simd::map_kernel(Op::Add, dtype, dtype);
+  const Op op = operation.op == Op::CumSum ? Op::Add : operation.op == Op::CumProd ? Op::Mul : Op::Max;
+  const simd::MapKernel combine = simd::map_kernel(op, dtype, dtype);
   const auto along_row = is_float(dtype) ? running_sum<float, double> : running_sum<uint32_t, uint32_t>;
   const int threads = threads_to_move(operation.loop_size());
   return step_of(
-      [=, in = operation.inputs[0], out = operation.outputs[0], extent = operation.extent](const Frame& frame) {
+      [=, in = operation.inputs[0], out = operation.outputs[0], extent = operation.extent](const Addresses& frame) {
         const int64_t row_bytes = extent.inner * out.width;
         share_evenly(extent.outer, threads, [&](int64_t begin, int64_t end, int) {
           for (int64_t i = begin; i < end; ++i) {
             const std::byte* from = frame.at(in) + i * extent.length * row_bytes;
             std::byte* to = frame.at(out) + i * extent.length * row_bytes;
-            if (extent.inner == 1) {
+            if (extent.inner == 1 && op == Op::Add) {
               along_row(from, to, extent.length);
               continue;
             }
             std::memcpy(to, from, row_bytes);
             for (int64_t at = row_bytes; at < extent.length * row_bytes; at += row_bytes) {
-              add({{{to + at - row_bytes}, {from + at}}, to + at, extent.inner});
+              combine({{{to + at - row_bytes}, {from + at}}, to + at, extent.inner});
             }
           }
         });
@@ -120,7 +112,7 @@ StepPtr make_pooling(const Operation& operation) {
   const int threads = threads_to_move(shape.elements());
   const simd::BlockKernels kernels = simd::block_kernels();
   if (op == Op::MaxPoolGrad || op == Op::SumPoolGrad) {
-    return step_of([=, in = operation.inputs, out = operation.outputs[0]](const Frame& frame) {
+    return step_of([=, in = operation.inputs, out = operation.outputs[0]](const Addresses& frame) {
       share_evenly(images, threads, [&](int64_t begin, int64_t end, int) {
         for (int64_t i = begin; i < end; ++i) {
           const int32_t* winners = in.size() > 1 ? frame.at<int32_t>(in[0]) + i * rows * row_size : nullptr;
@@ -130,7 +122,7 @@ StepPtr make_pooling(const Operation& operation) {
       });
     });
   }
-  return step_of([=, in = operation.inputs[0], out = operation.outputs](const Frame& frame) {
+  return step_of([=, in = operation.inputs[0], out = operation.outputs](const Addresses& frame) {
     share_evenly(images * rows, threads, [&](int64_t begin, int64_t end, int) {
       for (int64_t i = begin; i < end; ++i) {
         const float* image = frame.at<float>(in) + i / rows * image_size;

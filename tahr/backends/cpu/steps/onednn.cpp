@@ -37,7 +37,7 @@ dnnl::primitive_attr own_scratchpad() {
 }
 
 /// One primitive, with a reorder for each operand that it wants in another layout or type.
-class PrimitiveStep : public Step {
+class PrimitiveStep : public PlanStep {
  public:
   struct Operand {
     int role;
@@ -70,7 +70,7 @@ class PrimitiveStep : public Step {
     calls_.insert(calls_.end(), after.begin(), after.end());
   }
 
-  void run(const Frame& frame) override {
+  void run(const Addresses& frame) override {
     Team::lend(threads_);
     for (const auto& [handle, view] : views_) handle.set_data_handle(frame.at(view));
     for (const auto& [handle, offset] : temporaries_) handle.set_data_handle(frame.scratch + offset);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int64_t kPatchesAtOnce = 20 * simd::kTileRows;
 
-class PatchConvolution : public Step {
+class PatchConvolution : public PlanStep {
  public:
   explicit PatchConvolution(const Convolution& convolution)
       : conv_(convolution),
@@ -27,7 +27,7 @@ class PatchConvolution : public Step {
     if (conv_.op == Op::ConvKernelGrad) kernels_ = reserve_floats(threads_ * patch_size_ * filters_);
   }
 
-  void run(const Frame& frame) override {
+  void run(const Addresses& frame) override {
     if (conv_.op == Op::Conv) return convolve(frame);
     return conv_.op == Op::ConvInputGrad ? to_input(frame) : to_kernel(frame);
   }
@@ -42,7 +42,7 @@ class PatchConvolution : public Step {
     float* patches;
   };
 
-  Piece piece(const Frame& frame, int64_t index, int thread) const {
+  Piece piece(const Addresses& frame, int64_t index, int thread) const {
     const int64_t image = index / pieces_per_image_;
     const int64_t first = index % pieces_per_image_ * kPatchesAtOnce;
     return {frame.at<float>(conv_.x) + image * image_size_, first, std::min(kPatchesAtOnce, places_ - first),
@@ -50,7 +50,7 @@ class PatchConvolution : public Step {
             frame.floats_at(0) + thread * kPatchesAtOnce * geometry_.step};
   }
 
-  void convolve(const Frame& frame) const {
+  void convolve(const Addresses& frame) const {
     const float* kernel = frame.at<float>(conv_.kernel);
     share_evenly(pieces_, threads_, [&](int64_t begin, int64_t end, int thread) {
       for (int64_t i = begin; i < end; ++i) {
@@ -61,7 +61,7 @@ class PatchConvolution : public Step {
     });
   }
 
-  void to_input(const Frame& frame) const {
+  void to_input(const Addresses& frame) const {
     const int64_t step = geometry_.step;
     float* transposed = frame.floats_at(kernels_);
     simd::block_kernels().copy(frame.at<uint32_t>(conv_.kernel), {1, filters_}, reinterpret_cast<uint32_t*>(transposed),
@@ -77,7 +77,7 @@ class PatchConvolution : public Step {
     });
   }
 
-  void to_kernel(const Frame& frame) const {
+  void to_kernel(const Addresses& frame) const {
     const int64_t size = patch_size_ * filters_;
     const int64_t parts = std::min<int64_t>(threads_, pieces_);
     float* sums = frame.floats_at(kernels_);

@@ -55,7 +55,7 @@ void for_each_panel(int64_t columns, const Visit& visit) {
 }
 
 /// What the two directions share.
-class RecurrenceStep : public Step {
+class RecurrenceStep : public PlanStep {
  protected:
   /// The input or the state, with what multiplies it.
   struct Side {
@@ -72,7 +72,7 @@ class RecurrenceStep : public Step {
 
   /// Some rows of the batch.
   struct Block {
-    const Frame& frame;
+    const Addresses& frame;
     int64_t first;
     int64_t rows;
     /// The thread's own memory.
@@ -103,11 +103,11 @@ class RecurrenceStep : public Step {
   /// Adds to each thread's own memory, and gives the offset in floats.
   int64_t reserve_own(int64_t floats) { return std::exchange(own_floats_, own_floats_ + whole_vectors(floats)); }
   void reserve_for_all_parts() { own_ = reserve_floats(parts_ * own_floats_); }
-  float* own(const Frame& frame, int64_t part) const { return frame.floats_at(own_) + part * own_floats_; }
+  float* own(const Addresses& frame, int64_t part) const { return frame.floats_at(own_) + part * own_floats_; }
 
   /// Calls `run(block)` on all threads, each after `start(own memory)`.
   template <class Start, class Run>
-  void for_each_block(const Frame& frame, const Start& start, const Run& run) const {
+  void for_each_block(const Addresses& frame, const Start& start, const Run& run) const {
     share_evenly(parts_, threads_, [&](int64_t begin, int64_t end, int) {
       const int64_t blocks = parts_ * blocks_per_part_;
       for (int64_t block = begin * blocks_per_part_; block < end * blocks_per_part_; ++block) {
@@ -204,7 +204,7 @@ class RecurrenceStep : public Step {
   }
 
   /// Copies each gate's weights into panels that a product reads from start to end.
-  void pack(const Frame& frame, bool transposed) const {
+  void pack(const Addresses& frame, bool transposed) const {
     const int64_t gates = spec_.gates();
     share_evenly(gates, threads_, [&](int64_t begin, int64_t end, int) {
       for (int64_t gate = begin; gate < end; ++gate) {
@@ -265,7 +265,7 @@ class Forward : public RecurrenceStep {
     reserve_for_all_parts();
   }
 
-  void run(const Frame& frame) override {
+  void run(const Addresses& frame) override {
     pack(frame, false);
     const auto lay_out_bias = [&](float* memory) {
       std::fill_n(memory + bias_, kSumSlots * slot_, 0.0F);
@@ -321,7 +321,7 @@ class Backward : public RecurrenceStep {
     reserve_for_all_parts();
   }
 
-  void run(const Frame& frame) override {
+  void run(const Addresses& frame) override {
     pack(frame, true);
     for_each_block(
         frame, [&](float* memory) { std::fill_n(memory + totals_, total_floats_, 0.0F); },
@@ -342,7 +342,7 @@ class Backward : public RecurrenceStep {
     return totals_ + slot_ * (kSumSlots + (side.is_state() ? spec_.gates() * sides_[0].width : 0) + gate * side.width);
   }
 
-  void give_weight_gradients(const Frame& frame, int gate) const {
+  void give_weight_gradients(const Addresses& frame, int gate) const {
     for (const Side& side : sides_) {
       const Rows<float> to{frame.at<float>(outputs_[side.weights]) + gate * units_, spec_.gates() * units_};
       for (int64_t part = 0; part < parts_; ++part) {

@@ -44,7 +44,7 @@ struct Range {
 };
 
 /// The result is cut into a grid of tasks, or each task adds up a part of a long sum.
-class TiledProduct : public Step {
+class TiledProduct : public PlanStep {
  public:
   explicit TiledProduct(const Product& product)
       : product_(product), threads_(threads_to_multiply(product.multiplications())) {
@@ -68,7 +68,7 @@ class TiledProduct : public Step {
     if (depth_parts_ > 1) partials_ = reserve_floats(depth_parts_ * rows * columns);
   }
 
-  void run(const Frame& frame) override {
+  void run(const Addresses& frame) override {
     const int64_t tasks = product_.batch * row_parts_ * column_parts_ * depth_parts_;
     share_evenly(tasks, threads_, [&](int64_t begin, int64_t end, int thread) {
       for (int64_t task = begin; task < end; ++task)
@@ -104,7 +104,7 @@ class TiledProduct : public Step {
     }
   }
 
-  void run_task(const Frame& frame, int64_t task, float* room) const {
+  void run_task(const Addresses& frame, int64_t task, float* room) const {
     const auto& [batch, all_rows, all_depth, all_columns, a, b, out] = product_;
     const int64_t matrix = batch == 1 ? 0 : task / (row_parts_ * column_parts_);
     const Range rows = Range::part(task % row_parts_, row_parts_, all_rows, 1);

@@ -49,7 +49,7 @@ double cost_of(const Convolution& conv, PointCounts points) {
          ((tiles + kKernelTransformCost) * channels * filters + tiles * (channels + filters) * kTileTransformCost);
 }
 
-class WinogradConvolution : public Step {
+class WinogradConvolution : public PlanStep {
  public:
   WinogradConvolution(const Convolution& conv, PointCounts points)
       : conv_(conv), point_count_(points[0] * points[1]), threads_(threads_to_multiply(conv.multiplications())) {
@@ -68,7 +68,7 @@ class WinogradConvolution : public Step {
     rooms_ = reserve_floats(threads_ * room_size_);
   }
 
-  void run(const Frame& frame) override {
+  void run(const Addresses& frame) override {
     if (conv_.op != Op::ConvKernelGrad) transform_kernel(frame);
     for (int64_t first = 0; first < tile_rows_; first += chunk_rows_) {
       const int64_t rows = std::min(chunk_rows_, tile_rows_ - first);
@@ -86,7 +86,7 @@ class WinogradConvolution : public Step {
     int64_t row_step;
     int64_t point_step;
 
-    float* at(const Frame& frame, int64_t point, int64_t row = 0) const {
+    float* at(const Addresses& frame, int64_t point, int64_t row = 0) const {
       return frame.floats_at(offset) + point * point_step + row * row_step;
     }
   };
@@ -130,10 +130,10 @@ class WinogradConvolution : public Step {
     return {reserve_floats(point_count_ * point_step), row_step, point_step};
   }
 
-  float* room(const Frame& frame, int thread) const { return frame.floats_at(rooms_) + thread * room_size_; }
+  float* room(const Addresses& frame, int thread) const { return frame.floats_at(rooms_) + thread * room_size_; }
 
   /// To its points, or for its gradient back from them, one row of its matrices at a time.
-  void transform_kernel(const Frame& frame) const {
+  void transform_kernel(const Addresses& frame) const {
     const Matrices& matrices = kernel_points_;
     float* kernel = is_to_input() ? frame.floats_at(transposed_) : frame.at<float>(conv_.kernel);
     const int64_t phase_step = channels_ * (is_to_input() ? 1 : matrices.row_step);
@@ -155,7 +155,7 @@ class WinogradConvolution : public Step {
   }
 
   template <class Visit>
-  void each_tile_row(const Frame& frame, int64_t first, int64_t rows, const Visit& visit) const {
+  void each_tile_row(const Addresses& frame, int64_t first, int64_t rows, const Visit& visit) const {
     share_evenly(rows, threads_, [&](int64_t begin, int64_t end, int thread) {
       for (int64_t row = begin; row < end; ++row) {
         const int64_t image = (first + row) / x_.down.tiles;
@@ -184,7 +184,7 @@ class WinogradConvolution : public Step {
     std::fill(row.x + end_of(row.index - 1) * line, row.x + end_of(row.index) * line, 0.0F);
   }
 
-  void multiply(const Frame& frame, int64_t tiles, bool is_later_chunk) const {
+  void multiply(const Addresses& frame, int64_t tiles, bool is_later_chunk) const {
     const int64_t x_step = x_points_.row_step;
     const int64_t y_step = y_points_.row_step;
     share_evenly(point_count_, threads_, [&](int64_t begin, int64_t end, int) {
@@ -211,7 +211,7 @@ class WinogradConvolution : public Step {
     });
   }
 
-  void bring_back(const Frame& frame, int64_t first, int64_t rows) const {
+  void bring_back(const Addresses& frame, int64_t first, int64_t rows) const {
     if (conv_.op == Op::Conv) {
       each_tile_row(frame, first, rows,
                     [&](const TileRow& row) { y_.from_points(row.y, row.index, row.y_points, row.room); });

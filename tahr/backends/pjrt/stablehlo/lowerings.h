@@ -3,7 +3,7 @@
 // Each writes one family of ops. The node's result has at least one element.
 
 #include "tahr/backends/pjrt/stablehlo/writer.h"
-#include "tahr/graph/node.h"
+#include "tahr/graph/graph.h"
 #include "tahr/graph/precision.h"
 
 namespace tahr::stablehlo {
@@ -19,10 +19,14 @@ Value extreme_across_devices(Writer& out, const Node& node, const Values& in);
 /// Matrix products and convolutions.
 Value product(Writer& out, const Node& node, Values in, Precision precision);
 
-/// `step` writes the scan's body.
-Values scan(Writer& out, const Node& node, const Values& in, const Block& step);
+/// Those for which `has_library_op`.
+Values library(Writer& out, const Node& node, const Values& in);
+
+/// A loop or a Case. `write` writes one of its bodies.
+Values control(Writer& out, const Node& node, const Values& in,
+               const std::function<Values(const Graph& body, const Values& arguments)>& write);
 
 /// `x`, such that all its readers see the same bits. `never` is a false that the compiler can't see.
-Value held_in_memory(Writer& out, const Value& x, const Value& never);
+Value computed_once(Writer& out, const Value& x, const Value& never);
 
 }  // namespace tahr::stablehlo

@@ -6,7 +6,8 @@
 
 #include "tahr/backends/pjrt/stablehlo/lowerings.h"
 #include "tahr/core/text.h"
-#include "tahr/graph/ops/rules.h"
+#include "tahr/graph/ops/building.h"
+#include "tahr/graph/passes/noise_axes.h"
 
 namespace tahr::stablehlo {
 namespace {
@@ -39,7 +40,15 @@ class Emitter {
 
   Module emit() && {
     Values arguments;
-    for (int i = 0; i < std::ssize(program_.graph.parameters); ++i) arguments.push_back(argument(i));
+    std::vector<std::optional<Split>> rows;
+    for (int i = 0; i < std::ssize(program_.graph.parameters); ++i) {
+      const bool is_resident = program_.placements[i] == Placement::ResidentBatch;
+      const Shape& shape = program_.graph.parameters[i].shape();
+      const bool has_rows = is_split(shape, is_resident ? Placement::Batch : program_.placements[i], devices_);
+      arguments.push_back(is_resident && has_rows ? shared_out(argument(i), 0) : argument(i));
+      rows.push_back(has_rows ? std::optional(Split{0, shape[0]}) : std::nullopt);
+    }
+    if (devices_ > 1) noise_axes_ = noise_axes(program_.graph, rows);
     const Values results = write(program_.graph, arguments);
     out_.locate("");
     out_.ops("func.return", results, {});
@@ -71,7 +80,6 @@ class Emitter {
   Value argument(int index) {
     const auto& [dtype, shape] = program_.graph.parameters[index].type();
     if (is_split(shape, program_.placements[index], devices_)) {
-      if (batch_rows_ == 0) batch_rows_ = shape[0];
       const Value padded = parameter({dtype, shape.with(0, shard_rows(shape[0], devices_) * devices_)}, 0);
       return out_.slice(padded, Sizes(shape.size(), 0), Sizes(shape.size(), 1), shape);
     }
@@ -97,7 +105,7 @@ class Emitter {
       // A maximum's gradient finds its place by equality. XLA would compute the operand twice, and round differently.
       if (is_float_extreme(*node) && compared.contains(&node->inputs[0].node())) {
         Value& x = written.at(&node->inputs[0].node())[node->inputs[0].index()];
-        x = held_in_memory(out_, x, argument_for(Array::zeros({}, DType::Bool)));
+        x = computed_once(out_, x, argument_for(Array::zeros({}, DType::Bool)));
       }
       written[node] = write(*node, lookup(node->inputs));
     }
@@ -113,23 +121,26 @@ class Emitter {
   }
 
   Values write(const Node& node, const Values& in) {
-    if (node.op == Op::Scan) {
-      return scan(out_, node, in, [&](const Values& arguments) { return write(*node.as<ScanSpec>().body, arguments); });
-    }
-    return is_composite(node.op) ? composite(node, in) : Values{primitive(node, in)};
+    if (is_control(node.op))
+      return control(out_, node, in,
+                     [&](const Graph& body, const Values& arguments) { return write(body, arguments); });
+    if (is_composite(node.op)) return composite(node, in);
+    if (node.type().shape.elements() == 0) return Values(node.types.size(), out_.full(node.type(), 0));
+    return has_library_op(node.op) ? library(out_, node, in) : Values{primitive(node, in)};
   }
 
   Value primitive(const Node& node, const Values& in) {
-    if (node.type().shape.elements() == 0) return out_.full(node.type(), 0);
-    if (node.op == Op::Constant) return constant(node.as<Literal>().value);
+    if (node.op == Op::Constant) return constant(value_of(node.output()));
     if (node.op == Op::Iota) return out_.iota(node.type().shape, node.as<AxisList>().front());
-    if (is_elementwise(node.op)) return elementwise(out_, node, in);
-    if (is_movement(node.op)) return movement(out_, node, in);
     if (is_float_extreme(node) && devices_ > 1) return extreme_across_devices(out_, node, in);
-    if (is_reduction(node.op)) return reduction(out_, node, in);
-    if (node.op >= Op::Dot && node.op <= Op::ConvKernelGrad) return product(out_, node, in, program_.precision);
-    if (is_window(node.op)) return pooling(out_, node, in);
-    fail<Error>("The op '{}' has no form in StableHLO.", op_name(node.op));
+    switch (family_of(node.op)) {
+      case Family::Elementwise: return elementwise(out_, node, in);
+      case Family::Movement: return movement(out_, node, in);
+      case Family::Reduction: return reduction(out_, node, in);
+      case Family::Product: return product(out_, node, in, program_.precision);
+      case Family::Pooling: return pooling(out_, node, in);
+      default: fail<Error>("The op '{}' has no form in StableHLO.", op_name(node.op));
+    }
   }
 
   Value constant(const Array& value) {
@@ -143,33 +154,25 @@ class Emitter {
 
   Values composite(const Node& node, const Values& in) {
     const OriginScope scope(node.origin);
+    const BuildingScope building;
     Graph graph;
     for (const Value& operand : in) graph.parameters.push_back(tahr::parameter(operand.type));
     graph.results = decompose(node, graph.parameters);
     const Values results = write(graph, in);
-    return node.op == Op::RandomBits ? Values{shared_out(results.front())} : results;
+    // The partitioner splits only what is connected to something split. Noise may never meet the batch, as in a
+    // generator's step, and every device would then do all of that work.
+    const auto rows = noise_axes_.find(&node);
+    return rows == noise_axes_.end() ? results : Values{shared_out(results.front(), rows->second)};
   }
 
-  /// The partitioner splits only what is connected to something split. Noise may never meet the batch, as in a
-  /// generator's step, and every device would then do all of that work.
-  Value shared_out(const Value& noise) {
-    const int axis = batch_axis(noise.type.shape);
-    if (axis == kNoAxis) return noise;
-    return out_.op("sdy.sharding_constraint", {noise}, noise.type,
-                   "sharding = " + sharding(noise.type.shape.rank(), axis));
-  }
-
-  /// Judged by sizes alone. A wrong guess costs time, and never changes a value.
-  int batch_axis(const Shape& shape) const {
-    if (!is_split(shape, Placement::Batch, devices_)) return kNoAxis;
-    const auto same = std::ranges::find(shape, batch_rows_);
-    if (same != shape.end()) return static_cast<int>(same - shape.begin());
-    return shape[0] % std::max<int64_t>(batch_rows_, 1) == 0 && shape[0] >= devices_ ? 0 : kNoAxis;
+  Value shared_out(const Value& whole, int axis) {
+    return out_.op("sdy.sharding_constraint", {whole}, whole.type,
+                   "sharding = " + sharding(whole.type.shape.rank(), axis));
   }
 
   const Program& program_;
   int devices_;
-  int64_t batch_rows_ = 0;
+  std::unordered_map<const Node*, int> noise_axes_;
   std::vector<std::string> parameters_;
   Writer out_;
   Module module_;

@@ -20,6 +20,9 @@ struct Module {
 /// on every device.
 Module emit(const Program& program, int devices);
 
+/// Whether XLA can run this op of the family Library.
+bool has_library_op(Op op);
+
 /// Whether the devices share out the rows of such an argument.
 bool is_split(const Shape& shape, Placement placement, int devices);
 

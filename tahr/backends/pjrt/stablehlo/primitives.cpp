@@ -24,7 +24,11 @@ std::string_view counterpart(Op op) {
     case Op::Pow: return "power";
     case Op::Max: return "maximum";
     case Op::Min: return "minimum";
-    case Op::ShiftRight: return "shift_right_logical";
+    case Op::Quotient: return "divide";
+    case Op::Erfc: return "chlo.erfc";
+    case Op::ErfInv: return "chlo.erf_inv";
+    case Op::Lgamma: return "chlo.lgamma";
+    case Op::Polygamma: return "chlo.polygamma";
     default: return op_name(op);
   }
 }
@@ -37,15 +41,27 @@ Value gather(Writer& out, const Value& table, const Value& ids, const TensorType
                        numbers(axis_range(id_rank, type.shape.rank())), id_rank, array(table.type.shape.with(0, 1))));
 }
 
-Value scatter_add(Writer& out, const Value& updates, const Value& ids, const TensorType& type) {
+/// `combiner` is a region.
+Value scatter(Writer& out, const Value& x, const Value& ids, const Value& updates, const std::string& combiner) {
   const int id_rank = ids.type.shape.rank();
-  const Value zeros = out.full(type, 0);
-  if (ids.type.shape.elements() == 0) return zeros;
-  return out.op("scatter", {zeros, ids, updates}, type,
+  if (ids.type.shape.elements() == 0) return x;
+  return out.op("scatter", {x, ids, updates}, x.type,
                 sprint("scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [{}], "
                        "inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = {}>",
                        numbers(axis_range(id_rank, updates.type.shape.rank())), id_rank),
-                out.combiner("add", type.dtype));
+                combiner);
+}
+
+std::string combiner_of(Writer& out, Combine how, DType dtype) {
+  if (how == Combine::Set) return out.region({{dtype}, {dtype}}, [](const Values& in) { return Values{in[1]}; });
+  return out.combiner(how == Combine::Mul ? "multiply" : how == Combine::Max ? "maximum" : "minimum", dtype);
+}
+
+/// `operands`, and then each of the starts as a scalar.
+Values with_starts(Writer& out, Values operands, const Value& starts) {
+  for (int64_t axis = 0; axis < starts.type.shape[0]; ++axis)
+    operands.push_back(out.reshape(out.slice(starts, {axis}, {1}, {1}), {}));
+  return operands;
 }
 
 }  // namespace
@@ -53,12 +69,13 @@ Value scatter_add(Writer& out, const Value& updates, const Value& ids, const Ten
 Value elementwise(Writer& out, const Node& node, const Values& in) {
   const Value& x = in.front();
   // StableHLO has abs and sign for signed types only.
-  const bool is_unsigned = x.type.dtype == DType::UInt32;
-  if (node.op == Op::Abs && is_unsigned) return x;
-  if (node.op == Op::Sign && is_unsigned) return out.binary("minimum", x, out.full(x.type, 1));
+  if (node.op == Op::Abs && is_unsigned(x.type.dtype)) return x;
+  if (node.op == Op::Sign && is_unsigned(x.type.dtype)) return out.binary("minimum", x, out.full(x.type, 1));
   switch (node.op) {
     case Op::Identity:
     case Op::StopGradient: return x;
+    case Op::ShiftRight:
+      return out.binary(is_unsigned(x.type.dtype) ? "shift_right_logical" : "shift_right_arithmetic", x, in[1]);
     case Op::Equal: return out.compare("EQ", x, in[1]);
     case Op::NotEqual: return out.compare("NE", x, in[1]);
     case Op::Less: return out.compare("LT", x, in[1]);
@@ -78,7 +95,11 @@ Value movement(Writer& out, const Node& node, const Values& in) {
     case Op::Slice: return out.slice(x, node.as<Region>().starts, node.as<Region>().strides, shape);
     case Op::Pad: return out.pad(x, in[1], node.as<Region>().starts, node.as<Region>().strides, shape);
     case Op::Gather: return gather(out, x, in[1], node.type());
-    case Op::ScatterAdd: return scatter_add(out, x, in[1], node.type());
+    case Op::ScatterAdd: return scatter(out, out.full(node.type(), 0), in[1], x, out.combiner("add", x.type.dtype));
+    case Op::Scatter: return scatter(out, x, in[1], in[2], combiner_of(out, node.as<Combine>(), x.type.dtype));
+    case Op::DynamicSlice:
+      return out.op("dynamic_slice", with_starts(out, {x}, in[1]), node.type(), "slice_sizes = " + array(shape));
+    case Op::DynamicUpdate: return out.op("dynamic_update_slice", with_starts(out, {x, in[2]}, in[1]), node.type());
     default: return out.op("concatenate", in, node.type(), sprint("dimension = {} : i64", node.as<AxisList>().front()));
   }
 }

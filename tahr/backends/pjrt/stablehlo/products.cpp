@@ -9,7 +9,7 @@ namespace {
 /// Left to their default, TPUs round float32 operands to bfloat16, and recent GPUs to TensorFloat-32.
 std::string precision_config(const Value& operand) {
   return sprint("precision_config = [#stablehlo<precision {0}>, #stablehlo<precision {0}>]",
-                operand.type.dtype == DType::BFloat16 ? "DEFAULT" : "HIGHEST");
+                is_narrow(operand.type.dtype) ? "DEFAULT" : "HIGHEST");
 }
 
 Value dot(Writer& out, const Value& a, const Value& b, DotSpec spec, const TensorType& type) {
@@ -98,7 +98,8 @@ Value kernel_gradient(Writer& out, const Value& x, const Value& dy, const Window
 Value product(Writer& out, const Node& node, Values in, Precision precision) {
   for (Value& operand : in) {
     if (operand.type.shape.elements() == 0) return out.full(node.type(), 0);
-    if (precision == Precision::MixedBFloat16) operand = out.convert(operand, DType::BFloat16);
+    if (precision == Precision::MixedBFloat16 && operand.type.dtype == DType::Float32)
+      operand = out.convert(operand, DType::BFloat16);
   }
   switch (node.op) {
     case Op::Dot: return dot(out, in[0], in[1], node.as<DotSpec>(), node.type());

@@ -25,7 +25,7 @@ Value reduce(Writer& out, Reducer reducer, const Value& x, const AxisList& axes,
 }
 
 /// A window over every axis.
-struct Frame {
+struct FullWindow {
   Sizes size;
   Sizes strides;
   Sizes low;
@@ -36,23 +36,23 @@ struct Frame {
   }
 };
 
-Frame frame_of(const Window& window) {
+FullWindow over_all_axes(const Window& window) {
   const auto image_axes = [](Window::Pair pair, int64_t other) { return Sizes{other, pair[0], pair[1], other}; };
   return {image_axes(window.size, 1), image_axes(window.strides, 1), image_axes(window.pad_low, 0),
           image_axes(window.pad_high, 0)};
 }
 
-Value reduce_window(Writer& out, Reducer reducer, const Value& x, const Frame& frame, const TensorType& type) {
+Value reduce_window(Writer& out, Reducer reducer, const Value& x, const FullWindow& frame, const TensorType& type) {
   return out.op("reduce_window", {x, out.scalar(reducer.neutral, type.dtype)}, type, frame.str(),
                 out.combiner(reducer.op, type.dtype));
 }
 
 /// XLA knows this window, and computes it in linear time.
-Value cumulative_sum(Writer& out, const Value& x, int axis) {
+Value running_total(Writer& out, Reducer reducer, const Value& x, int axis) {
   const int64_t length = x.type.shape[axis];
   const Shape ones(x.type.shape.size(), 1);
   const Shape zeros(x.type.shape.size(), 0);
-  return reduce_window(out, kSum, x, {ones.with(axis, length), ones, zeros.with(axis, length - 1), zeros}, x.type);
+  return reduce_window(out, reducer, x, {ones.with(axis, length), ones, zeros.with(axis, length - 1), zeros}, x.type);
 }
 
 /// Of two candidates, each a value and its index, the greater, with NaN above all and a tie going to the earlier.
@@ -75,8 +75,23 @@ Value arg_max(Writer& out, const Value& x, int axis, const TensorType& type) {
   return out.ops("reduce", operands, {{dtype, type.shape}, type}, "dimensions = " + array(Sizes{axis}), choose).back();
 }
 
+Value arg_sort(Writer& out, const Value& x, SortOrder order, const TensorType& type) {
+  const DType dtype = x.type.dtype;
+  const int last = type.shape.rank() - 1;
+  const std::string comes_first = out.region({{dtype}, {dtype}, {DType::Int32}, {DType::Int32}}, [&](const Values& in) {
+    const Value& low = in[order == SortOrder::Ascending ? 0 : 1];
+    const Value& high = in[order == SortOrder::Ascending ? 1 : 0];
+    const Value only_high_is_nan = out.binary("and", out.compare("NE", high, high), out.compare("EQ", low, low));
+    return Values{out.binary("or", out.compare("LT", low, high), only_high_is_nan)};
+  });
+  const Values operands{x, out.iota(x.type.shape, last)};
+  const Values sorted = out.ops("sort", operands, types_of(operands),
+                                sprint("dimension = {} : i64, is_stable = true", last), comes_first);
+  return out.slice(sorted[1], Sizes(last + 1, 0), Sizes(last + 1, 1), type.shape);
+}
+
 /// The padding is done apart, since select_and_scatter's own has crashed XLA on CPUs and GPUs.
-Value max_pool_gradient(Writer& out, const Value& x, const Value& dy, const Frame& frame) {
+Value max_pool_gradient(Writer& out, const Value& x, const Value& dy, const FullWindow& frame) {
   const DType dtype = x.type.dtype;
   const Sizes ones(4, 1);
   const Sizes zeros(4, 0);
@@ -87,12 +102,12 @@ Value max_pool_gradient(Writer& out, const Value& x, const Value& dy, const Fram
       out.region({{dtype}, {dtype}}, [&](const Values& in) { return Values{out.compare("GE", in[0], in[1])}; });
   const Value scattered =
       out.op("select_and_scatter", {padded, dy, out.scalar(0, dtype)}, padded.type,
-             Frame{frame.size, frame.strides, zeros, zeros}.str(), keep_first + ", " + out.combiner("add", dtype));
+             FullWindow{frame.size, frame.strides, zeros, zeros}.str(), keep_first + ", " + out.combiner("add", dtype));
   return out.slice(scattered, frame.low, ones, x.type.shape);
 }
 
 /// Spreads `dy` out by the strides, so that each input's gradient is the sum of one dense window.
-Value sum_pool_gradient(Writer& out, const Value& dy, const Frame& frame, const TensorType& type) {
+Value sum_pool_gradient(Writer& out, const Value& dy, const FullWindow& frame, const TensorType& type) {
   Shape spread;
   Sizes starts;
   for (int axis = 0; axis < 4; ++axis) {
@@ -106,6 +121,7 @@ Value sum_pool_gradient(Writer& out, const Value& dy, const Frame& frame, const 
 }  // namespace
 
 Value reduction(Writer& out, const Node& node, const Values& in) {
+  if (node.op == Op::ArgSort) return arg_sort(out, in[0], node.as<SortOrder>(), node.type());
   const AxisList& axes = node.as<AxisList>();
   switch (node.op) {
     case Op::ReduceSum: return reduce(out, kSum, in[0], axes, node.type());
@@ -113,7 +129,9 @@ Value reduction(Writer& out, const Node& node, const Values& in) {
     case Op::ReduceMax: return reduce(out, kMaximum, in[0], axes, node.type());
     case Op::ReduceMin: return reduce(out, kMinimum, in[0], axes, node.type());
     case Op::ArgMax: return arg_max(out, in[0], axes.front(), node.type());
-    default: return cumulative_sum(out, in[0], axes.front());
+    case Op::CumProd: return running_total(out, kProduct, in[0], axes.front());
+    case Op::CumMax: return running_total(out, kMaximum, in[0], axes.front());
+    default: return running_total(out, kSum, in[0], axes.front());
   }
 }
 
@@ -126,7 +144,7 @@ Value extreme_across_devices(Writer& out, const Node& node, const Values& in) {
 }
 
 Value pooling(Writer& out, const Node& node, const Values& in) {
-  const Frame frame = frame_of(node.as<Window>());
+  const FullWindow frame = over_all_axes(node.as<Window>());
   switch (node.op) {
     case Op::MaxPool: return reduce_window(out, kMaximum, in[0], frame, node.type());
     case Op::SumPool: return reduce_window(out, kSum, in[0], frame, node.type());

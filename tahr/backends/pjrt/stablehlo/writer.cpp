@@ -8,14 +8,9 @@ namespace tahr::stablehlo {
 namespace {
 
 std::string_view element_text(DType dtype) {
-  switch (dtype) {
-    case DType::Bool: return "i1";
-    case DType::Int32: return "i32";
-    case DType::UInt32: return "ui32";
-    case DType::BFloat16: return "bf16";
-    case DType::Float32: return "f32";
-    default: fail("Accelerators compute in float32, int32, uint32 and bool, and this program holds {}.", dtype);
-  }
+  constexpr std::string_view kNames[]{"i1",  "i8",   "ui8", "i16",  "ui16", "i32", "ui32",
+                                      "i64", "ui64", "f16", "bf16", "f32",  "f64"};
+  return kNames[static_cast<size_t>(dtype)];
 }
 
 void append_hex(std::string& text, unsigned char byte) {
@@ -58,6 +53,22 @@ Value Writer::op(std::string_view name, const Values& operands, const TensorType
   return ops(name, operands, {result}, attributes, regions).front();
 }
 
+Values Writer::through_complex(std::string_view name, const Values& parts, std::string_view attributes) {
+  const TensorType& type = parts[0].type;
+  const std::string plain = type_text(type);
+  const std::string_view element = element_text(type.dtype);
+  const std::string complex = sprint("{}complex<{}>>", plain.substr(0, plain.size() - element.size() - 1), element);
+  const Values made{fresh(type), fresh(type), fresh(type), fresh(type)};
+  const auto line = [&](int result, std::string_view op, const std::string& call) {
+    text_ += sprint("{}{} = \"stablehlo.{}\"{}{}\n", indent_, made[result].name, op, call, location_);
+  };
+  line(0, "complex", sprint("({0}) : ({1}, {1}) -> {2}", names(parts), plain, complex));
+  line(1, name, sprint("({0}) {{{1}}} : ({2}) -> {2}", made[0].name, attributes, complex));
+  line(2, "real", sprint("({}) : ({}) -> {}", made[1].name, complex, plain));
+  line(3, "imag", sprint("({}) : ({}) -> {}", made[1].name, complex, plain));
+  return {made[2], made[3]};
+}
+
 std::string Writer::region(const Types& arguments, const Block& block) {
   Values values;
   std::vector<std::string> declarations;
@@ -65,7 +76,8 @@ std::string Writer::region(const Types& arguments, const Block& block) {
     values.push_back(fresh(type));
     declarations.push_back(values.back().name + ": " + type_text(type));
   }
-  std::string outer_text = std::exchange(text_, sprint("{{\n{}^bb0({}):\n", indent_, join(declarations)));
+  std::string outer_text =
+      std::exchange(text_, arguments.empty() ? "{\n" : sprint("{{\n{}^bb0({}):\n", indent_, join(declarations)));
   const std::string outer_indent = std::exchange(indent_, indent_ + "  ");
   const std::string outer_location = location_;
   const Values results = block(values);

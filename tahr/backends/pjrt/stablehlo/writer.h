@@ -32,6 +32,9 @@ class Writer {
   Value op(std::string_view name, const Values& operands, const TensorType& result, std::string_view attributes = "",
            std::string_view regions = "");
 
+  /// An op on one complex tensor, which is given and taken as its real and its imaginary part.
+  Values through_complex(std::string_view name, const Values& parts, std::string_view attributes);
+
   /// The text of a region, which holds the ops that `block` writes.
   std::string region(const Types& arguments, const Block& block);
 

@@ -1,0 +1,1 @@
+tahr_room(ops USES tahr_runtime)
