@@ -91,10 +91,11 @@ class Op:
         class_name = self.marks.get("class") or "".join(word.capitalize() for word in self.name.split("_"))
         texts = [self.name, class_name, self.module, self.marks.get("alias", ""), self.marks.get("was", "")]
         texts += [self.result, re.sub(r"/// ?", "", self.doc).strip()]
+        members = ", ".join([*map(quoted, texts), f"{self.name}_parameters", json.dumps(self.is_in_keras)])
+        body = f"return call_with_trees({self.name}_op, definitions::{self.name}, in);"
         return (
             f"constexpr OpParameter {self.name}_parameters[]{{{', '.join(map(self.describe, self.parameters))}}};\n"
-            f"constexpr OpDeclaration {self.name}_op{{{', '.join(map(quoted, texts))}, {self.name}_parameters, {json.dumps(self.is_in_keras)},\n"
-            f"    [](const Tree::List& in) {{ return call_with_trees({self.name}_op, definitions::{self.name}, in); }}}};"
+            f"constexpr OpDeclaration {self.name}_op{{{members},\n    [](const Tree::List& in) {{ {body} }}}};"
         )
 
     def public_functions(self) -> list[str]:

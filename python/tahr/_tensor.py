@@ -225,10 +225,10 @@ class Tensor(Operand, Bound, kind="tensor"):
 
     def _require_value(self) -> None:
         if not _core.tensor.has_value(self):
+            shape = _core.layer.with_none_for_open(str(self.shape))
             raise TypeError(
-                f"This tensor of the shape {_core.layer.with_none_for_open(str(self.shape))} stands for every batch, and has no "
-                "value for NumPy or Python to read. Use tahr.ops in place of NumPy, or tahr.host_op to run plain "
-                "Python on each batch."
+                f"This tensor of the shape {shape} stands for every batch, and has no value for NumPy or Python to "
+                "read. Use tahr.ops in place of NumPy, or tahr.host_op to run plain Python on each batch."
             )
 
     def numpy(self) -> Array:

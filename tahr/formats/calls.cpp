@@ -54,6 +54,7 @@ std::optional<Tree::List> keras_arguments(const OpDeclaration& op, const LayerCa
   const Shape shape = call.outputs().front().shape();
   if (op.name == "reshape" && has_open_size(arguments[1]) && std::ranges::count(shape, kAnySize) <= 1)
     arguments[1] = Tree::list_of(shape);
+  if (op.name == "gaussian_blur" && arguments[2].is_number()) arguments[2] = Tree::list({arguments[2], arguments[2]});
   for (size_t i = 0; i < arguments.size(); ++i) {
     bool has_tensor = false;
     arguments[i].visit_tensors([&](const Tensor&) { has_tensor = true; });

@@ -32,15 +32,18 @@ std::vector<std::vector<std::string>> groups_in(std::string_view side) {
 
 }  // namespace
 
-TAHR_OP("module=tahr") Tensor identity(Dim n, std::optional<DType> dtype = {}) { return eye(n, {}, 0, dtype); }
+TAHR_OP("module=tahr")
+Tensor identity(Dim n, std::optional<DType> dtype = {}) { return eye(n, {}, 0, dtype); }
 
 TAHR_OP("module=tahr")
 Tensor tri(Dim N, std::optional<int64_t> M = {}, int64_t k = 0, std::optional<DType> dtype = {}) {
   return cast(below_diagonal(zeros({N, M.value_or(N)}), k), dtype.value_or(DType::Float32));
 }
 
-TAHR_OP() Tensor tril(const Tensor& x, int k = 0) { return where(below_diagonal(x, k), x, zeros_like(x)); }
-TAHR_OP() Tensor triu(const Tensor& x, int k = 0) { return where(below_diagonal(x, k - 1), zeros_like(x), x); }
+TAHR_OP()
+Tensor tril(const Tensor& x, int k = 0) { return where(below_diagonal(x, k), x, zeros_like(x)); }
+TAHR_OP()
+Tensor triu(const Tensor& x, int k = 0) { return where(below_diagonal(x, k - 1), zeros_like(x), x); }
 
 /// With `retstep`, the distance between neighbours is a second result.
 TAHR_OP()
@@ -75,7 +78,8 @@ Tensor geomspace(const Tensor& start, const Tensor& stop, int64_t num = 50, bool
 }
 
 /// The indexing is "xy" or "ij".
-TAHR_OP("pack=x") Tensors meshgrid(const Tensors& x, std::string_view indexing = "xy") {
+TAHR_OP("pack=x")
+Tensors meshgrid(const Tensors& x, std::string_view indexing = "xy") {
   require_one_of("indexing", indexing, {"xy", "ij"});
   const auto axis_of = [&](size_t i) {
     return static_cast<int>(indexing == "xy" && x.size() > 1 && i < 2 ? 1 - i : i);
@@ -87,43 +91,51 @@ TAHR_OP("pack=x") Tensors meshgrid(const Tensors& x, std::string_view indexing =
   return grids;
 }
 
-TAHR_OP() Tensor vander(const Tensor& x, std::optional<int64_t> N = {}, bool increasing = false) {
+TAHR_OP()
+Tensor vander(const Tensor& x, std::optional<int64_t> N = {}, bool increasing = false) {
   if (x.rank() != 1) fail("vander needs a vector, and got the shape {}.", x.shape());
   const Tensor degrees = arange(N.value_or(x.size(0)));
   const Tensor powers = cumprod(where(degrees == 0, 1, expand_dims(x, -1)), -1);
   return increasing ? powers : flip(powers, -1);
 }
 
-TAHR_OP() Tensor append(const Tensor& x1, const Tensor& x2, std::optional<int> axis = {}) {
-  return concatenate({x1, x2}, axis);
-}
+TAHR_OP()
+Tensor append(const Tensor& x1, const Tensor& x2, std::optional<int> axis = {}) { return concatenate({x1, x2}, axis); }
 
-TAHR_OP() Tensor hstack(const Tensors& xs) {
+TAHR_OP()
+Tensor hstack(const Tensors& xs) {
   return concatenate(
       each_at_least(xs, [](const Shape&) { return Shape{1}; }, 1), !xs.empty() && xs[0].rank() > 1 ? 1 : 0);
 }
 
-TAHR_OP() Tensor vstack(const Tensors& xs) {
+TAHR_OP()
+Tensor vstack(const Tensors& xs) {
   return concatenate(each_at_least(xs, [](const Shape& shape) { return Shape{1, shape.elements()}; }, 2), 0);
 }
 
-TAHR_OP() Tensor dstack(const Tensors& xs) {
+TAHR_OP()
+Tensor dstack(const Tensors& xs) {
   return concatenate(
       each_at_least(xs, [](const Shape& shape) { return (Shape{1, 1} + shape).from(-2) + Shape{1}; }, 3), 2);
 }
 
-TAHR_OP() Tensor column_stack(const Tensors& xs) {
+TAHR_OP()
+Tensor column_stack(const Tensors& xs) {
   return concatenate(each_at_least(xs, [](const Shape& shape) { return Shape{shape.elements(), 1}; }, 2), 1);
 }
 
-TAHR_OP() Tensors hsplit(const Tensor& x, const Tree& indices_or_sections) {
+TAHR_OP()
+Tensors hsplit(const Tensor& x, const Tree& indices_or_sections) {
   return split(x, indices_or_sections, x.rank() > 1 ? 1 : 0);
 }
-TAHR_OP() Tensors vsplit(const Tensor& x, const Tree& indices_or_sections) { return split(x, indices_or_sections, 0); }
-TAHR_OP() Tensors dsplit(const Tensor& x, const Tree& indices_or_sections) { return split(x, indices_or_sections, 2); }
+TAHR_OP()
+Tensors vsplit(const Tensor& x, const Tree& indices_or_sections) { return split(x, indices_or_sections, 0); }
+TAHR_OP()
+Tensors dsplit(const Tensor& x, const Tree& indices_or_sections) { return split(x, indices_or_sections, 2); }
 
 /// Like `split`, but the first parts may be one longer than the others.
-TAHR_OP() Tensors array_split(const Tensor& x, const Tree& indices_or_sections, int axis = 0) {
+TAHR_OP()
+Tensors array_split(const Tensor& x, const Tree& indices_or_sections, int axis = 0) {
   if (!indices_or_sections.is_int()) return split(x, indices_or_sections, axis);
   const int64_t sections = indices_or_sections.as_int();
   if (sections < 1 || sections > kMostParts)
@@ -134,7 +146,8 @@ TAHR_OP() Tensors array_split(const Tensor& x, const Tree& indices_or_sections, 
   return split(x, Tree::list(stops), axis);
 }
 
-TAHR_OP("module=core") Tensors unstack(const Tensor& x, std::optional<int64_t> num = {}, int axis = 0) {
+TAHR_OP("module=core")
+Tensors unstack(const Tensor& x, std::optional<int64_t> num = {}, int axis = 0) {
   const int64_t count = x.size(axis);
   if (count > kMostParts || num.value_or(count) != count) {
     fail("It needs an axis of a known size, up to {} and equal to 'num', and the size is {}.", kMostParts, count);
@@ -144,10 +157,13 @@ TAHR_OP("module=core") Tensors unstack(const Tensor& x, std::optional<int64_t> n
   return parts;
 }
 
-TAHR_OP() Tensor fliplr(const Tensor& x) { return flip(x, 1); }
-TAHR_OP() Tensor flipud(const Tensor& x) { return flip(x, 0); }
+TAHR_OP()
+Tensor fliplr(const Tensor& x) { return flip(x, 1); }
+TAHR_OP()
+Tensor flipud(const Tensor& x) { return flip(x, 0); }
 
-TAHR_OP() Tensor rot90(const Tensor& array, int k = 1, const AxisOrder& axes = {0, 1}) {
+TAHR_OP()
+Tensor rot90(const Tensor& array, int k = 1, const AxisOrder& axes = {0, 1}) {
   if (Axes(axes).of(array.shape()).size() != 2) fail("rot90 needs two axes.");
   Tensor turned = array;
   for (int turn = 0; turn < (k % 4 + 4) % 4; ++turn) turned = swapaxes(flip(turned, axes[1]), axes[0], axes[1]);
@@ -155,7 +171,8 @@ TAHR_OP() Tensor rot90(const Tensor& array, int k = 1, const AxisOrder& axes = {
 }
 
 /// A shift may be computed by the step.
-TAHR_OP() Tensor roll(const Tensor& x, const Tree& shift, const AxisOrder& axis = {}) {
+TAHR_OP()
+Tensor roll(const Tensor& x, const Tree& shift, const AxisOrder& axis = {}) {
   const AxisList axes = axis.empty() ? AxisList{0} : AxisList(axis);
   const Tree::List shifts =
       shift.is_tensor() ? Tree::list_of(unstack(ravel(shift.as_tensor()))).as_list() : shift.items();
@@ -175,7 +192,8 @@ TAHR_OP() Tensor roll(const Tensor& x, const Tree& shift, const AxisOrder& axis 
   return reshape(rolled, x.shape());
 }
 
-TAHR_OP() Tensor diff(const Tensor& a, int n = 1, int axis = -1) {
+TAHR_OP()
+Tensor diff(const Tensor& a, int n = 1, int axis = -1) {
   if (n < 0 || n > kMostParts) fail("diff needs an order from 0 to {}, and got {}.", kMostParts, n);
   Tensor x = a;
   for (int i = 0; i < n && x.size(axis) > 0; ++i) {
@@ -185,7 +203,8 @@ TAHR_OP() Tensor diff(const Tensor& a, int n = 1, int axis = -1) {
   return x;
 }
 
-TAHR_OP() Tensor diagonal(const Tensor& x, int offset = 0, int axis1 = 0, int axis2 = 1) {
+TAHR_OP()
+Tensor diagonal(const Tensor& x, int offset = 0, int axis1 = 0, int axis2 = 1) {
   const Tensor moved = moveaxis(x, {axis1, axis2}, {-2, -1});
   const int64_t width = moved.size(-1);
   const int64_t count =
@@ -195,22 +214,26 @@ TAHR_OP() Tensor diagonal(const Tensor& x, int offset = 0, int axis1 = 0, int ax
   return slice_axis(flat, -1, first, first + count * (width + 1), width + 1);
 }
 
-TAHR_OP() Tensor diagflat(const Tensor& x, int k = 0) {
+TAHR_OP()
+Tensor diagflat(const Tensor& x, int k = 0) {
   const Tensor row = pad_axis(ravel(x), 0, std::max(k, 0), std::max(-k, 0));
   return where(eye(row.size(0), {}, k, DType::Bool), row, zeros_like(row));
 }
 
 /// A matrix from a vector, or a vector from a matrix.
-TAHR_OP() Tensor diag(const Tensor& x, int k = 0) {
+TAHR_OP()
+Tensor diag(const Tensor& x, int k = 0) {
   if (x.rank() != 1 && x.rank() != 2) fail("diag needs a vector or a matrix, and got the shape {}.", x.shape());
   return x.rank() == 1 ? diagflat(x, k) : diagonal(x, k);
 }
 
-TAHR_OP() Tensor trace(const Tensor& x, int offset = 0, int axis1 = 0, int axis2 = 1) {
+TAHR_OP()
+Tensor trace(const Tensor& x, int offset = 0, int axis1 = 0, int axis2 = 1) {
   return sum(diagonal(x, offset, axis1, axis2), -1);
 }
 
-TAHR_OP() Tensors unravel_index(const Tensor& indices, const Dims& shape) {
+TAHR_OP()
+Tensors unravel_index(const Tensor& indices, const Dims& shape) {
   const int64_t count = shape.shape().elements();
   const Tensor flat = clip(where(indices < 0, indices + count, indices), 0, count - 1);
   Tensors coordinates;

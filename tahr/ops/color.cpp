@@ -19,14 +19,16 @@ ChannelsLast float_images(const Tensor& images, DataFormat format) {
 
 TAHR_KERAS_MODULE("image")
 
-TAHR_OP("class=RGBToGrayscale") Tensor rgb_to_grayscale(const Tensor& images, DataFormat data_format = {}) {
+TAHR_OP("class=RGBToGrayscale")
+Tensor rgb_to_grayscale(const Tensor& images, DataFormat data_format = {}) {
   const ChannelsLast input(images, 2, data_format);
   if (input.x.size(-1) == 1) return images;
   const Tensors rgb = color_planes(input);
   return input.restored(expand_dims(cast(0.2989 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2], images.dtype()), -1));
 }
 
-TAHR_OP("class=RGBToHSV") Tensor rgb_to_hsv(const Tensor& images, DataFormat data_format = {}) {
+TAHR_OP("class=RGBToHSV")
+Tensor rgb_to_hsv(const Tensor& images, DataFormat data_format = {}) {
   const ChannelsLast input = float_images(images, data_format);
   const Tensors rgb = color_planes(input);
   const Tensor value = maximum(maximum(rgb[0], rgb[1]), rgb[2]);
@@ -39,7 +41,8 @@ TAHR_OP("class=RGBToHSV") Tensor rgb_to_hsv(const Tensor& images, DataFormat dat
   return input.restored(stack({where(hue < 0, hue + 1, hue), divide_no_nan(chroma, relu(value)), value}, -1));
 }
 
-TAHR_OP("class=HSVToRGB") Tensor hsv_to_rgb(const Tensor& images, DataFormat data_format = {}) {
+TAHR_OP("class=HSVToRGB")
+Tensor hsv_to_rgb(const Tensor& images, DataFormat data_format = {}) {
   const ChannelsLast input = float_images(images, data_format);
   const Tensors hsv = color_planes(input);
   const Tensor sixths = (hsv[0] - floor(hsv[0])) * 6;

@@ -185,10 +185,12 @@ Tensor average_pool(const Tensor& inputs, const Ints& pool_size, const Ints& str
   return pooled(inputs, pool_size, strides, padding, data_format, ops::average_pool);
 }
 
-TAHR_OP() Tensor adaptive_max_pool(const Tensor& inputs, const Ints& output_size, DataFormat data_format = {}) {
+TAHR_OP()
+Tensor adaptive_max_pool(const Tensor& inputs, const Ints& output_size, DataFormat data_format = {}) {
   return pooled_adaptively(inputs, output_size, data_format, false);
 }
-TAHR_OP() Tensor adaptive_average_pool(const Tensor& inputs, const Ints& output_size, DataFormat data_format = {}) {
+TAHR_OP()
+Tensor adaptive_average_pool(const Tensor& inputs, const Ints& output_size, DataFormat data_format = {}) {
   return pooled_adaptively(inputs, output_size, data_format, true);
 }
 

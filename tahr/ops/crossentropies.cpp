@@ -18,7 +18,8 @@ Tensor targets_like(const Tensor& target, const Tensor& output) {
 TAHR_KERAS_MODULE("nn")
 
 /// Of each element.
-TAHR_OP() Tensor binary_crossentropy(const Tensor& target, const Tensor& output, bool from_logits = false) {
+TAHR_OP()
+Tensor binary_crossentropy(const Tensor& target, const Tensor& output, bool from_logits = false) {
   return binary_terms(targets_like(target, output), as_float(output),
                       from_logits ? as_float(output) : logits_behind(output, Op::Sigmoid));
 }

@@ -125,14 +125,15 @@ Tensor random_randint(const Dims& shape, const Tensor& minval, const Tensor& max
 }
 
 /// Bool: true with the given probability.
-TAHR_OP() Tensor random_bernoulli(const Dims& shape, double probability, const Seed& seed = {}) {
+TAHR_OP()
+Tensor random_bernoulli(const Dims& shape, double probability, const Seed& seed = {}) {
   return coin_flips(shape.shape(), probability, generator_for(seed));
 }
 
 /// Classes for each row of `logits`, whose shape is (rows, classes).
 TAHR_OP()
-Tensor
-    random_categorical(const Tensor& logits, int64_t num_samples, DType dtype = DType::Int32, const Seed& seed = {}) {
+Tensor random_categorical(const Tensor& logits, int64_t num_samples, DType dtype = DType::Int32,
+                          const Seed& seed = {}) {
   if (logits.rank() != 2) fail("Expected logits of (rows, classes), and got the shape {}.", logits.shape());
   const Tensor noise =
       maximum(unit_interval({logits.size(0), num_samples, logits.size(1)}, generator_for(seed)), 1e-20);
@@ -157,7 +158,8 @@ Tensor random_dropout(const Tensor& inputs, double rate, const Tree& noise_shape
 }
 
 /// The slices along an axis in a random order. Each stays whole.
-TAHR_OP() Tensor random_shuffle(const Tensor& x, int axis = 0, const Seed& seed = {}) {
+TAHR_OP()
+Tensor random_shuffle(const Tensor& x, int axis = 0, const Seed& seed = {}) {
   // Two rounds, so that equal keys hardly ever leave two slices in their order.
   const Tensors keys = unstack(random_bits(generator_for(seed).next(), {2, x.size(axis)}));
   return take(x, take(argsort(keys[0]), argsort(keys[1])), axis);

@@ -38,7 +38,8 @@ Tensor gaussian_blur(const Tensor& images, const Ints& kernel_size = {3, 3}, con
 }
 
 /// A further last axis holds the slopes down and across.
-TAHR_OP() Tensor sobel_edges(const Tensor& images, DataFormat data_format = {}) {
+TAHR_OP()
+Tensor sobel_edges(const Tensor& images, DataFormat data_format = {}) {
   const ChannelsLast input(as_float(images), 2, data_format);
   const Tensor slope = Array({3}, {-1, 0, 1});
   const Tensor smooth = Array({3}, {1, 2, 1});

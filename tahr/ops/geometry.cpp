@@ -147,9 +147,9 @@ Tensor resize(const Tensor& images, const Dims& size, std::string_view interpola
 
 /// Along each of `spatial_dims`, position p lands at `p * scale + translation`.
 TAHR_OP("call=output_shape")
-Tensor
-    scale_and_translate(const Tensor& images, const Dims& output_shape, const Tensor& scale, const Tensor& translation,
-                        const AxisOrder& spatial_dims, std::string_view method, bool antialias = true) {
+Tensor scale_and_translate(const Tensor& images, const Dims& output_shape, const Tensor& scale,
+                           const Tensor& translation, const AxisOrder& spatial_dims, std::string_view method,
+                           bool antialias = true) {
   require_one_of("method", method,
                  {"linear", "bilinear", "trilinear", "cubic", "bicubic", "tricubic", "lanczos3", "lanczos5"});
   if (std::ssize(output_shape) != images.rank())

@@ -64,22 +64,26 @@ Tensor matrix_norm(const Tensor& x, const Tree& ord, int rows, int columns) {
 
 }  // namespace
 
-TAHR_OP() Results slogdet(const Tensor& x) {
+TAHR_OP()
+Results slogdet(const Tensor& x) {
   const auto [pivots, swaps] = pivots_and_sign(x);
   return {stop_gradient(swaps * prod(sign(pivots), -1)), sum(log(abs(pivots)), -1)};
 }
 
-TAHR_OP("module=math") Tensor logdet(const Tensor& x) { return slogdet(x)[1]; }
+TAHR_OP("module=math")
+Tensor logdet(const Tensor& x) { return slogdet(x)[1]; }
 
 TAHR_KERAS_MODULE("linalg")
 
-TAHR_OP() Tensor det(const Tensor& x) {
+TAHR_OP()
+Tensor det(const Tensor& x) {
   const auto [pivots, swaps] = pivots_and_sign(x);
   return swaps * prod(pivots, -1);
 }
 
 /// `b` holds vectors if it has one axis fewer than `a`, and otherwise matrices.
-TAHR_OP() Tensor solve(const Tensor& a, const Tensor& b) {
+TAHR_OP()
+Tensor solve(const Tensor& a, const Tensor& b) {
   require_square(a);
   if (b.rank() == 1 || b.rank() == a.rank() - 1)
     return squeeze(solve(a, broadcast_to(expand_dims(b, -1), a.shape().with(-1, 1))), -1);
@@ -91,15 +95,18 @@ TAHR_OP() Tensor solve(const Tensor& a, const Tensor& b) {
                           solve_triangular(tril(factors[0], -1) + unit_matrices(factors[0]), permuted, true), false);
 }
 
-TAHR_OP() Tensor inv(const Tensor& x) { return solve(x, unit_matrices(x)); }
+TAHR_OP()
+Tensor inv(const Tensor& x) { return solve(x, unit_matrices(x)); }
 
 /// The inverse of the matrix whose Cholesky factor `x` is.
-TAHR_OP() Tensor cholesky_inverse(const Tensor& x, bool upper = false) {
+TAHR_OP()
+Tensor cholesky_inverse(const Tensor& x, bool upper = false) {
   const Tensor inverse = solve_triangular(upper ? transposed(x) : x, unit_matrices(x), true);
   return matmul(transposed(inverse), inverse);
 }
 
-TAHR_OP() Tensor matrix_power(const Tensor& x, int64_t n) {
+TAHR_OP()
+Tensor matrix_power(const Tensor& x, int64_t n) {
   require_square(x);
   if (n < 0) return matrix_power(inv(x), -std::max(n, -INT64_MAX));
   if (n < 2) return n == 0 ? unit_matrices(x) : x;
@@ -107,22 +114,26 @@ TAHR_OP() Tensor matrix_power(const Tensor& x, int64_t n) {
   return n % 2 == 0 ? matmul(half, half) : matmul(matmul(half, half), x);
 }
 
-TAHR_OP("config=tol") Tensor matrix_rank(const Tensor& x, const Tensor& tol = {}) {
+TAHR_OP("config=tol")
+Tensor matrix_rank(const Tensor& x, const Tensor& tol = {}) {
   const Tensor values = singular_values(x);
   return sum(values > (tol.defined() ? expand_dims(tol, -1) : max(values, -1, true) * rounding_of(x)), -1);
 }
 
-TAHR_OP("config=rcond") Tensor pinv(const Tensor& x, const Tensor& rcond = {}) {
+TAHR_OP("config=rcond")
+Tensor pinv(const Tensor& x, const Tensor& rcond = {}) {
   return pseudo_inverse(x, rcond.defined() ? rcond : 10 * rounding_of(x));
 }
 
 /// The shortest `x` for which `a @ x` is nearest to `b`.
-TAHR_OP() Tensor lstsq(const Tensor& a, const Tensor& b, std::optional<double> rcond = {}) {
+TAHR_OP()
+Tensor lstsq(const Tensor& a, const Tensor& b, std::optional<double> rcond = {}) {
   return matmul(pseudo_inverse(a, rcond.value_or(-1) >= 0 ? *rcond : rounding_of(a)), b);
 }
 
 /// Of vectors along one axis, or of matrices along two. `ord` is a number, "fro" or "nuc".
-TAHR_OP() Tensor norm(const Tensor& x, const Tree& ord = {}, const AxisOrder& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor norm(const Tensor& x, const Tree& ord = {}, const AxisOrder& axis = {}, bool keepdims = false) {
   const Tensor floats = as_float(x);
   const AxisList axes = axis.empty() ? other_axes({}, x.rank()) : AxisList(axis);
   const bool is_euclidean = ord.is_none() || (axes.size() == 1 ? ord.is_number() && ord.as_double() == 2

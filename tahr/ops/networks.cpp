@@ -68,10 +68,10 @@ Tensor rms_normalization(const Tensor& x, const Tensor& scale = {}, const Axes& 
 /// The query is (batch, targets, heads, depth). The key and the value are (batch, sources, heads, depth), and may have
 /// fewer heads, each for a group. The bias and the mask broadcast to (batch, heads, targets, sources).
 TAHR_OP()
-Tensor
-    dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& bias = {},
-                          const Tensor& mask = {}, const Tensor& scale = {}, bool is_causal = false,
-                          std::optional<bool> flash_attention = {}, std::optional<double> attn_logits_soft_cap = {}) {
+Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& bias = {},
+                             const Tensor& mask = {}, const Tensor& scale = {}, bool is_causal = false,
+                             std::optional<bool> flash_attention = {},
+                             std::optional<double> attn_logits_soft_cap = {}) {
   std::ignore = flash_attention;
   if (query.rank() != 4 || key.rank() != 4 || value.rank() != 4 || key.size(2) == 0 ||
       query.size(2) % key.size(2) != 0) {
@@ -96,7 +96,8 @@ Tensor multi_hot(const Tensor& inputs, int64_t num_classes, int axis = -1, std::
   return max(one_hot(inputs, num_classes, axis, dtype, sparse), inputs.rank() > 1 ? 1 : 0);
 }
 
-TAHR_OP("class=PSNR config=max_val") Tensor psnr(const Tensor& x1, const Tensor& x2, const Tensor& max_val) {
+TAHR_OP("class=PSNR config=max_val")
+Tensor psnr(const Tensor& x1, const Tensor& x2, const Tensor& max_val) {
   if (x1.shape() != x2.shape()) fail("psnr needs signals of one shape, and got {} and {}.", x1.shape(), x2.shape());
   const Tensor error = ops::mean(square(as_float(x1) - as_float(x2)));
   return 20 * log10(cast(max_val, error.dtype())) - 10 * log10(error);

@@ -13,36 +13,59 @@ double huge_for(const Tensor& x) { return 1 / std::sqrt(limits_of(x.dtype()).eps
 
 }  // namespace
 
-TAHR_OP() Tensor fabs(const Tensor& x) { return abs(as_float(x)); }
-TAHR_OP() Tensor reciprocal(const Tensor& x) { return 1 / x; }
-TAHR_OP() Tensor exp2(const Tensor& x) { return power(2, as_float(x)); }
-TAHR_OP() Tensor log2(const Tensor& x) { return log(x) / std::numbers::ln2; }
-TAHR_OP() Tensor log10(const Tensor& x) { return log(x) / std::numbers::ln10; }
-TAHR_OP() Tensor deg2rad(const Tensor& x) { return as_float(x) * (std::numbers::pi / 180); }
-TAHR_OP() Tensor rad2deg(const Tensor& x) { return as_float(x) * (180 / std::numbers::pi); }
-TAHR_OP() Tensor isnan(const Tensor& x) { return x != x; }  // NOLINT(misc-redundant-expression)
-TAHR_OP() Tensor isposinf(const Tensor& x) { return as_float(x) == INFINITY; }
-TAHR_OP() Tensor isneginf(const Tensor& x) { return as_float(x) == -INFINITY; }
-TAHR_OP() Tensor isinf(const Tensor& x) { return fabs(x) == INFINITY; }
-TAHR_OP() Tensor signbit(const Tensor& x) { return is_float(x.dtype()) ? bits_of(x) < 0 : x < 0; }
+TAHR_OP()
+Tensor fabs(const Tensor& x) { return abs(as_float(x)); }
+TAHR_OP()
+Tensor reciprocal(const Tensor& x) { return 1 / x; }
+TAHR_OP()
+Tensor exp2(const Tensor& x) { return power(2, as_float(x)); }
+TAHR_OP()
+Tensor log2(const Tensor& x) { return log(x) / std::numbers::ln2; }
+TAHR_OP()
+Tensor log10(const Tensor& x) { return log(x) / std::numbers::ln10; }
+TAHR_OP()
+Tensor deg2rad(const Tensor& x) { return as_float(x) * (std::numbers::pi / 180); }
+TAHR_OP()
+Tensor rad2deg(const Tensor& x) { return as_float(x) * (180 / std::numbers::pi); }
+TAHR_OP()
+Tensor isnan(const Tensor& x) { return x != x; }  // NOLINT(misc-redundant-expression)
+TAHR_OP()
+Tensor isposinf(const Tensor& x) { return as_float(x) == INFINITY; }
+TAHR_OP()
+Tensor isneginf(const Tensor& x) { return as_float(x) == -INFINITY; }
+TAHR_OP()
+Tensor isinf(const Tensor& x) { return fabs(x) == INFINITY; }
+TAHR_OP()
+Tensor signbit(const Tensor& x) { return is_float(x.dtype()) ? bits_of(x) < 0 : x < 0; }
 
-TAHR_OP("alias=conj") Tensor conjugate(const Tensor& x) { return x; }
-TAHR_OP() Tensor real(const Tensor& x) { return x; }
-TAHR_OP() Tensor imag(const Tensor& x) { return zeros_like(x); }
-TAHR_OP() Tensor isreal(const Tensor& x) { return ones_like(x, DType::Bool); }
-TAHR_OP() Tensor angle(const Tensor& x) { return arctan2(0, x); }
+TAHR_OP("alias=conj")
+Tensor conjugate(const Tensor& x) { return x; }
+TAHR_OP()
+Tensor real(const Tensor& x) { return x; }
+TAHR_OP()
+Tensor imag(const Tensor& x) { return zeros_like(x); }
+TAHR_OP()
+Tensor isreal(const Tensor& x) { return ones_like(x, DType::Bool); }
+TAHR_OP()
+Tensor angle(const Tensor& x) { return arctan2(0, x); }
 
-TAHR_OP() Tensor tan(const Tensor& x) { return sin(x) / cos(x); }
-TAHR_OP() Tensor arctan(const Tensor& x) { return arctan2(x, 1); }
-TAHR_OP() Tensor arcsin(const Tensor& x) { return arctan2(x, sqrt((1 - as_float(x)) * (1 + as_float(x)))); }
-TAHR_OP() Tensor arccos(const Tensor& x) { return arctan2(sqrt((1 - as_float(x)) * (1 + as_float(x))), x); }
-TAHR_OP() Tensor arctanh(const Tensor& x) { return (log1p(x) - log1p(-as_float(x))) / 2; }
-TAHR_OP() Tensor cosh(const Tensor& x) {
-  return exp(as_float(x) - std::numbers::ln2) + exp(-as_float(x) - std::numbers::ln2);
-}
-TAHR_OP() Tensor sinh(const Tensor& x) { return tanh(x) * cosh(x); }
+TAHR_OP()
+Tensor tan(const Tensor& x) { return sin(x) / cos(x); }
+TAHR_OP()
+Tensor arctan(const Tensor& x) { return arctan2(x, 1); }
+TAHR_OP()
+Tensor arcsin(const Tensor& x) { return arctan2(x, sqrt((1 - as_float(x)) * (1 + as_float(x)))); }
+TAHR_OP()
+Tensor arccos(const Tensor& x) { return arctan2(sqrt((1 - as_float(x)) * (1 + as_float(x))), x); }
+TAHR_OP()
+Tensor arctanh(const Tensor& x) { return (log1p(x) - log1p(-as_float(x))) / 2; }
+TAHR_OP()
+Tensor cosh(const Tensor& x) { return exp(as_float(x) - std::numbers::ln2) + exp(-as_float(x) - std::numbers::ln2); }
+TAHR_OP()
+Tensor sinh(const Tensor& x) { return tanh(x) * cosh(x); }
 
-TAHR_OP() Tensor arcsinh(const Tensor& x) {
+TAHR_OP()
+Tensor arcsinh(const Tensor& x) {
   const Tensor size = fabs(x);
   const Tensor is_huge = size > huge_for(size);
   const Tensor small = where(is_huge, 1, size);
@@ -51,25 +74,29 @@ TAHR_OP() Tensor arcsinh(const Tensor& x) {
   return where(x < 0, -result, result);
 }
 
-TAHR_OP() Tensor arccosh(const Tensor& x) {
+TAHR_OP()
+Tensor arccosh(const Tensor& x) {
   const Tensor above = as_float(x) - 1;
   const Tensor is_huge = above > huge_for(above);
   return where(is_huge, log(x) + std::numbers::ln2, log1p(above + sqrt(above) * sqrt(above + 2)));
 }
 
-TAHR_OP() Tensor sinc(const Tensor& x) {
+TAHR_OP()
+Tensor sinc(const Tensor& x) {
   const Tensor turned = as_float(x) * std::numbers::pi;
   const Tensor safe = where(x == 0, 1, turned);
   return where(x == 0, 1 - square(turned) / 6, sin(safe) / safe);
 }
 
-TAHR_OP() Tensor cbrt(const Tensor& x) {
+TAHR_OP()
+Tensor cbrt(const Tensor& x) {
   const Tensor root = power(fabs(x), 1.0 / 3);
   return where(x < 0, -root, root);
 }
 
 /// The modified Bessel function of order zero.
-TAHR_OP() Tensor i0(const Tensor& x) {
+TAHR_OP()
+Tensor i0(const Tensor& x) {
   // It is the mean of exp(x cos t) over half a turn, which equal steps give to rounding long before it overflows.
   const Tensor size = expand_dims(abs(as_full_float(x)), -1);
   const int steps = is_wide(size.dtype()) ? 128 : 32;
@@ -78,19 +105,22 @@ TAHR_OP() Tensor i0(const Tensor& x) {
   return cast(where(isinf(x), INFINITY, mean(exp(size * drops), -1) * half * half), float_type(x));
 }
 
-TAHR_OP() Tensor logaddexp(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor logaddexp(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   const Tensor high = where(x1 >= x2, both[0], both[1]);
   const Tensor low = where(x1 >= x2, both[1], both[0]);
   return high + log1p(exp(where(isinf(high) && low == high, 0, low - high)));
 }
 
-TAHR_OP() Tensor logaddexp2(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor logaddexp2(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   return logaddexp(both[0] * std::numbers::ln2, both[1] * std::numbers::ln2) / std::numbers::ln2;
 }
 
-TAHR_OP() Tensor hypot(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor hypot(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   const Tensor scale = stop_gradient(maximum(abs(both[0]), abs(both[1])));
   const Tensor safe = where(scale == 0, 1, scale);
@@ -98,17 +128,20 @@ TAHR_OP() Tensor hypot(const Tensor& x1, const Tensor& x2) {
   return where(isinf(x1) || isinf(x2), INFINITY, length);
 }
 
-TAHR_OP() Tensor copysign(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor copysign(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   return where(signbit(both[1]), -abs(both[0]), abs(both[0]));
 }
 
-TAHR_OP() Tensor heaviside(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor heaviside(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   return where(x1 == 0, both[1], where(isnan(x1), both[0], x1 > 0));
 }
 
-TAHR_OP() Tensor nextafter(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor nextafter(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   const Tensor bits = bits_of(both[0]);
   const Tensor least = bitcast(bitwise_or(bits_of(copysign(zeros_like(both[0]), both[1])), 1), both[0].dtype());
@@ -116,7 +149,8 @@ TAHR_OP() Tensor nextafter(const Tensor& x1, const Tensor& x2) {
   return where(isnan(x1) || isnan(x2), NAN, where(x1 == x2, both[1], where(left_shift(bits, 1) == 0, least, moved)));
 }
 
-TAHR_OP() Tensor ldexp(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor ldexp(const Tensor& x1, const Tensor& x2) {
   if (is_float(x2.dtype())) fail("ldexp needs whole exponents, and got {}.", x2.type());
   // In two halves, since the power alone may be out of range where the product isn't.
   const Tensor exponent = cast(x2, DType::Int32);
@@ -126,16 +160,20 @@ TAHR_OP() Tensor ldexp(const Tensor& x1, const Tensor& x2) {
                as_float(x1) * exp2(cast(half, dtype)) * exp2(cast(exponent - half, dtype)));
 }
 
-TAHR_OP() Tensor float_power(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor float_power(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   return power(both[0], both[1]);
 }
 
 /// The larger, or the one that isn't NaN.
-TAHR_OP() Tensor fmax(const Tensor& x1, const Tensor& x2) { return where(x1 > x2 || isnan(x2), x1, x2); }
-TAHR_OP() Tensor fmin(const Tensor& x1, const Tensor& x2) { return where(x1 < x2 || isnan(x2), x1, x2); }
+TAHR_OP()
+Tensor fmax(const Tensor& x1, const Tensor& x2) { return where(x1 > x2 || isnan(x2), x1, x2); }
+TAHR_OP()
+Tensor fmin(const Tensor& x1, const Tensor& x2) { return where(x1 < x2 || isnan(x2), x1, x2); }
 
-TAHR_OP() Tensor gcd(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor gcd(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote({x1, x2});
   if (!is_integer(both[0].dtype())) fail("gcd and lcm need integers, and got {} and {}.", x1.type(), x2.type());
   const Shape shape = broadcast_shapes(x1.shape(), x2.shape());
@@ -146,7 +184,8 @@ TAHR_OP() Tensor gcd(const Tensor& x1, const Tensor& x2) {
   return while_loop(goes_on, reduce, {broadcast_to(abs(both[0]), shape), broadcast_to(abs(both[1]), shape)})[0];
 }
 
-TAHR_OP() Tensor lcm(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor lcm(const Tensor& x1, const Tensor& x2) {
   const Tensor divisor = gcd(x1, x2);
   return where(divisor == 0, 0, abs(floor_divide(x1, divisor) * x2));
 }
@@ -174,7 +213,8 @@ Tensor allclose(const Tensor& x1, const Tensor& x2, double rtol = 1e-05, double 
 }
 
 /// For each element, the choice of the first condition that holds.
-TAHR_OP() Tensor select(const Tensors& condlist, const Tensors& choicelist, const Tensor& default_ = 0) {
+TAHR_OP()
+Tensor select(const Tensors& condlist, const Tensors& choicelist, const Tensor& default_ = 0) {
   if (condlist.size() != choicelist.size()) fail("select needs one choice for each condition.");
   Tensor result = default_;
   for (size_t i = condlist.size(); i-- > 0;) result = where(condlist[i], choicelist[i], result);
@@ -182,7 +222,8 @@ TAHR_OP() Tensor select(const Tensors& condlist, const Tensors& choicelist, cons
 }
 
 /// The same bits as another type. The last axis grows or shrinks if the types differ in size.
-TAHR_OP() Tensor view(const Tensor& x, std::optional<DType> dtype = {}) {
+TAHR_OP()
+Tensor view(const Tensor& x, std::optional<DType> dtype = {}) {
   if (!dtype || dtype == x.dtype()) return x;
   if (x.dtype() == DType::Bool) return view(cast(x, DType::UInt8), dtype);
   if (dtype == DType::Bool) return view(x, DType::UInt8) != 0;
@@ -201,7 +242,8 @@ TAHR_OP() Tensor view(const Tensor& x, std::optional<DType> dtype = {}) {
 }
 
 /// A cast that stops at the type's limits.
-TAHR_OP("module=core") Tensor saturate_cast(const Tensor& x, DType dtype) {
+TAHR_OP("module=core")
+Tensor saturate_cast(const Tensor& x, DType dtype) {
   const Limits from = limits_of(x.dtype());
   const Limits to = limits_of(dtype);
   if (is_float(x.dtype()) && is_integer(dtype)) return cast(x, dtype);

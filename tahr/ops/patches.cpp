@@ -69,7 +69,8 @@ Tensor fold(const Tensor& x, const Ints& output_size, const Ints& kernel_size, c
 }
 
 /// Moves blocks of pixels into the channels.
-TAHR_OP() Tensor space_to_depth(const Tensor& x, int64_t block_size, std::string_view data_format = "channels_last") {
+TAHR_OP()
+Tensor space_to_depth(const Tensor& x, int64_t block_size, std::string_view data_format = "channels_last") {
   const ChannelsLast input(x, 2, data_format);
   const int64_t block = block_of(block_size);
   const Shape& shape = input.x.shape();
@@ -81,7 +82,8 @@ TAHR_OP() Tensor space_to_depth(const Tensor& x, int64_t block_size, std::string
   return input.restored(reshape(blocks, {shape[0], shape[1] / block, shape[2] / block, shape[3] * block * block}));
 }
 
-TAHR_OP() Tensor depth_to_space(const Tensor& x, int64_t block_size, std::string_view data_format = "channels_last") {
+TAHR_OP()
+Tensor depth_to_space(const Tensor& x, int64_t block_size, std::string_view data_format = "channels_last") {
   const ChannelsLast input(x, 2, data_format);
   const int64_t block = block_of(block_size);
   const Shape& shape = input.x.shape();
@@ -105,9 +107,9 @@ Tensor extract_patches(const Tensor& images, const Ints& size, const Ints& strid
 }
 
 TAHR_OP("keras=none")
-Tensor
-    extract_patches_3d(const Tensor& volumes, const Ints& size, const Ints& strides = {}, const Ints& dilation_rate = 1,
-                       std::string_view padding = "valid", DataFormat data_format = {}) {
+Tensor extract_patches_3d(const Tensor& volumes, const Ints& size, const Ints& strides = {},
+                          const Ints& dilation_rate = 1, std::string_view padding = "valid",
+                          DataFormat data_format = {}) {
   return extracted(volumes, 3, size, strides, dilation_rate, padding, data_format);
 }
 

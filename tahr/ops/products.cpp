@@ -26,18 +26,23 @@ Tensor contracted(const Tensor& a, const Tensor& b, const AxisList& of_a, const 
 
 }  // namespace
 
-TAHR_OP() Tensor dot(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor dot(const Tensor& x1, const Tensor& x2) {
   return x1.rank() == 0 || x2.rank() == 0 ? x1 * x2 : contracted(x1, x2, {-1}, {x2.rank() > 1 ? -2 : -1});
 }
 
-TAHR_OP() Tensor inner(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor inner(const Tensor& x1, const Tensor& x2) {
   return x1.rank() == 0 || x2.rank() == 0 ? x1 * x2 : contracted(x1, x2, {-1}, {-1});
 }
-TAHR_OP() Tensor vdot(const Tensor& x1, const Tensor& x2) { return inner(ravel(x1), ravel(x2)); }
-TAHR_OP() Tensor outer(const Tensor& x1, const Tensor& x2) { return expand_dims(ravel(x1), -1) * ravel(x2); }
+TAHR_OP()
+Tensor vdot(const Tensor& x1, const Tensor& x2) { return inner(ravel(x1), ravel(x2)); }
+TAHR_OP()
+Tensor outer(const Tensor& x1, const Tensor& x2) { return expand_dims(ravel(x1), -1) * ravel(x2); }
 
 /// `axes` is how many of the first's last axes meet the second's first, or a list of axes for each.
-TAHR_OP() Tensor tensordot(const Tensor& x1, const Tensor& x2, const Tree& axes = 2) {
+TAHR_OP()
+Tensor tensordot(const Tensor& x1, const Tensor& x2, const Tree& axes = 2) {
   if (axes.is_list()) {
     if (axes.as_list().size() != 2)
       fail("Expected a number of axes, or a list of them for each operand, and got {}.", axes);
@@ -53,7 +58,8 @@ TAHR_OP() Tensor tensordot(const Tensor& x1, const Tensor& x2, const Tree& axes 
   return contracted(x1, x2, last, first);
 }
 
-TAHR_OP() Tensor kron(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor kron(const Tensor& x1, const Tensor& x2) {
   Shape outer_sizes;
   Shape inner_sizes;
   Shape shape;
@@ -83,7 +89,8 @@ Tensor cross(const Tensor& x1, const Tensor& x2, int axisa = -1, int axisb = -1,
 }
 
 /// The distance from each row of `x` to each row of `y`.
-TAHR_OP("module=math class=CDist") Tensor cdist(const Tensor& x, const Tensor& y) {
+TAHR_OP("module=math class=CDist")
+Tensor cdist(const Tensor& x, const Tensor& y) {
   if (x.rank() < 2 || y.rank() < 2 || x.size(-1) != y.size(-1))
     fail("cdist needs rows of one length, and got the shapes {} and {}.", x.shape(), y.shape());
   const Tensors both = promote_to_floats({x, y});

@@ -38,14 +38,16 @@ Tensor searchsorted(const Tensor& sorted_sequence, const Tensor& values, std::st
 }
 
 /// The bins may ascend or descend.
-TAHR_OP() Tensor digitize(const Tensor& x, const Tensor& bins) {
+TAHR_OP()
+Tensor digitize(const Tensor& x, const Tensor& bins) {
   const Tensor ascending = searchsorted(bins, x, "right");
   if (bins.size(0) == 0) return ascending;
   return where(last_axis_at(bins, -1) >= last_axis_at(bins, 0), ascending,
                bins.size(0) - searchsorted(flip(bins), x, "right"));
 }
 
-TAHR_OP("class=IsIn") Tensor isin(const Tensor& x1, const Tensor& x2, bool assume_unique = false, bool invert = false) {
+TAHR_OP("class=IsIn")
+Tensor isin(const Tensor& x1, const Tensor& x2, bool assume_unique = false, bool invert = false) {
   std::ignore = assume_unique;
   const Tensor sorted = sort(ravel(x2));
   const Tensor found = sorted.size(0) == 0 ? zeros_like(x1, DType::Bool) : take(sorted, searchsorted(sorted, x1)) == x1;
@@ -53,7 +55,8 @@ TAHR_OP("class=IsIn") Tensor isin(const Tensor& x1, const Tensor& x2, bool assum
 }
 
 /// How often each number from zero up occurs in a vector, or in each row. `x` must have a value.
-TAHR_OP() Tensor bincount(const Tensor& x, const Tensor& weights = {}, int64_t minlength = 0, bool sparse = false) {
+TAHR_OP()
+Tensor bincount(const Tensor& x, const Tensor& weights = {}, int64_t minlength = 0, bool sparse = false) {
   if (sparse || x.rank() < 1 || x.rank() > 2 || is_float(x.dtype()))
     fail("bincount needs a dense vector or matrix of integers, and got {}.", x.type());
   const Tensor ids = maximum(cast(x, DType::Int32), 0);
@@ -68,7 +71,8 @@ TAHR_OP() Tensor bincount(const Tensor& x, const Tensor& weights = {}, int64_t m
 }
 
 /// The counts, and the edges of the bins.
-TAHR_OP("config=range") Results histogram(const Tensor& x, int64_t bins = 10, const Tensor& range = {}) {
+TAHR_OP("config=range")
+Results histogram(const Tensor& x, int64_t bins = 10, const Tensor& range = {}) {
   if (bins < 1 || (range.defined() && range.shape() != Shape{2}))
     fail("histogram needs one or more bins, and a range of two numbers.");
   const Tensor values = ravel(as_float(x));
@@ -108,7 +112,8 @@ Results unique(const Tensor& x, bool sorted = true, bool return_index = false, b
 }
 
 /// Whether each target's prediction is among the `k` largest, or ties with one of them.
-TAHR_OP("module=math") Tensor in_top_k(const Tensor& targets, const Tensor& predictions, int64_t k) {
+TAHR_OP("module=math")
+Tensor in_top_k(const Tensor& targets, const Tensor& predictions, int64_t k) {
   const Tensor own = take_along_axis(predictions, expand_dims(targets, -1), -1);
   return sum(predictions > own, -1) < k && !isnan(squeeze(own, -1));
 }

@@ -29,18 +29,20 @@ Tensor frame_window(const Tree& window, int64_t length, int64_t fft_length, DTyp
 
 TAHR_KERAS_MODULE("tahr")
 
-TAHR_OP() Tensor bartlett(int64_t x) { return 1 - abs(window_places(x)); }
-TAHR_OP() Tensor hanning(int64_t x) { return 0.5 + 0.5 * cos(window_places(x) * std::numbers::pi); }
-TAHR_OP() Tensor hamming(int64_t x) { return 0.54 + 0.46 * cos(window_places(x) * std::numbers::pi); }
-TAHR_OP() Tensor blackman(int64_t x) {
-  return hanning(x) - 0.08 + 0.08 * cos(window_places(x) * (2 * std::numbers::pi));
-}
-TAHR_OP() Tensor kaiser(int64_t x, const Tensor& beta) {
-  return i0(beta * sqrt(relu(1 - square(window_places(x))))) / i0(beta);
-}
+TAHR_OP()
+Tensor bartlett(int64_t x) { return 1 - abs(window_places(x)); }
+TAHR_OP()
+Tensor hanning(int64_t x) { return 0.5 + 0.5 * cos(window_places(x) * std::numbers::pi); }
+TAHR_OP()
+Tensor hamming(int64_t x) { return 0.54 + 0.46 * cos(window_places(x) * std::numbers::pi); }
+TAHR_OP()
+Tensor blackman(int64_t x) { return hanning(x) - 0.08 + 0.08 * cos(window_places(x) * (2 * std::numbers::pi)); }
+TAHR_OP()
+Tensor kaiser(int64_t x, const Tensor& beta) { return i0(beta * sqrt(relu(1 - square(window_places(x))))) / i0(beta); }
 
 /// Of two vectors. The mode is "valid", "same" or "full".
-TAHR_OP("module=numpy") Tensor correlate(const Tensor& x1, const Tensor& x2, std::string_view mode = "valid") {
+TAHR_OP("module=numpy")
+Tensor correlate(const Tensor& x1, const Tensor& x2, std::string_view mode = "valid") {
   require_one_of("mode", mode, {"valid", "same", "full"});
   if (x1.rank() != 1 || x2.rank() != 1)
     fail("correlate needs two vectors, and got the shapes {} and {}.", x1.shape(), x2.shape());
@@ -55,7 +57,8 @@ TAHR_OP("module=numpy") Tensor correlate(const Tensor& x1, const Tensor& x2, std
 TAHR_KERAS_MODULE("math")
 
 /// The windows along the last axis.
-TAHR_OP() Tensor extract_sequences(const Tensor& x, int64_t sequence_length, int64_t sequence_stride) {
+TAHR_OP()
+Tensor extract_sequences(const Tensor& x, int64_t sequence_length, int64_t sequence_stride) {
   return windows_along(x, -1, sequence_length, sequence_stride);
 }
 

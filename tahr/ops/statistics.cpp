@@ -63,15 +63,17 @@ Tensor by_segment(const Tensor& data, const Tensor& ids, std::optional<int64_t> 
 
 }  // namespace
 
-TAHR_OP() Tensor std(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
-  return sqrt(var(x, axis, keepdims));
-}
-TAHR_OP() Tensor ptp(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor std(const Tensor& x, const Axes& axis = {}, bool keepdims = false) { return sqrt(var(x, axis, keepdims)); }
+TAHR_OP()
+Tensor ptp(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return max(x, axis, keepdims) - min(x, axis, keepdims);
 }
-TAHR_OP() Tensor count_nonzero(const Tensor& x, const Axes& axis = {}) { return sum(x != 0, axis); }
+TAHR_OP()
+Tensor count_nonzero(const Tensor& x, const Axes& axis = {}) { return sum(x != 0, axis); }
 
-TAHR_OP() Tensor average(const Tensor& x, const Axes& axis = {}, const Tensor& weights = {}) {
+TAHR_OP()
+Tensor average(const Tensor& x, const Axes& axis = {}, const Tensor& weights = {}) {
   if (!weights.defined()) return mean(x, axis);
   const Tensors both = promote_to_floats({x, weights});
   const AxisList axes = axis.of(x.shape());
@@ -115,69 +117,83 @@ Tensor nanpercentile(const Tensor& x, const Tensor& q, const Axes& axis = {}, st
   return nanquantile(x, q / 100, axis, method, keepdims);
 }
 
-TAHR_OP() Tensor median(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor median(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return quantile(x, 0.5, axis, "midpoint", keepdims);
 }
-TAHR_OP() Tensor nanmedian(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor nanmedian(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return nanquantile(x, 0.5, axis, "midpoint", keepdims);
 }
 
-TAHR_OP() Tensor nansum(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor nansum(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return sum(without_nan(x, 0), axis, keepdims);
 }
-TAHR_OP() Tensor nanprod(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor nanprod(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return prod(without_nan(x, 1), axis, keepdims);
 }
-TAHR_OP() Tensor nancumsum(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
+TAHR_OP()
+Tensor nancumsum(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
   return cumsum(without_nan(x, 0), axis, dtype);
 }
-TAHR_OP() Tensor nancumprod(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
+TAHR_OP()
+Tensor nancumprod(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
   return cumprod(without_nan(x, 1), axis, dtype);
 }
 
-TAHR_OP() Tensor nanmean(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor nanmean(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return cast(nansum(as_full_float(x), axis, keepdims) / sum(!isnan(x), axis, keepdims), float_type(x));
 }
 
-TAHR_OP() Tensor nanvar(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor nanvar(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   const Tensor deviations = where(isnan(x), 0, x - nanmean(as_full_float(x), axis, true));
   return cast(sum(square(deviations), axis, keepdims) / sum(!isnan(x), axis, keepdims), float_type(x));
 }
 
-TAHR_OP() Tensor nanstd(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
-  return sqrt(nanvar(x, axis, keepdims));
-}
+TAHR_OP()
+Tensor nanstd(const Tensor& x, const Axes& axis = {}, bool keepdims = false) { return sqrt(nanvar(x, axis, keepdims)); }
 
-TAHR_OP() Tensor nanmax(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor nanmax(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return unless_all_nan(x, axis, keepdims, max(without_nan(x, -INFINITY), axis, keepdims), NAN);
 }
 
-TAHR_OP() Tensor nanmin(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor nanmin(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return unless_all_nan(x, axis, keepdims, min(without_nan(x, INFINITY), axis, keepdims), NAN);
 }
 
 /// -1 where all are NaN.
-TAHR_OP() Tensor nanargmax(const Tensor& x, std::optional<int> axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor nanargmax(const Tensor& x, std::optional<int> axis = {}, bool keepdims = false) {
   return unless_all_nan(x, axes_of(axis), keepdims, argmax(without_nan(x, -INFINITY), axis, keepdims), -1);
 }
 
-TAHR_OP() Tensor nanargmin(const Tensor& x, std::optional<int> axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor nanargmin(const Tensor& x, std::optional<int> axis = {}, bool keepdims = false) {
   return unless_all_nan(x, axes_of(axis), keepdims, argmin(without_nan(x, INFINITY), axis, keepdims), -1);
 }
 
-TAHR_OP() Tensor cov(const Tensor& x) {
+TAHR_OP()
+Tensor cov(const Tensor& x) {
   const Tensor rows = centered_rows(x);
   return squeeze(matmul(rows, transposed(rows)) / (rows.size(-1) - 1));
 }
 
-TAHR_OP() Tensor corrcoef(const Tensor& x) {
+TAHR_OP()
+Tensor corrcoef(const Tensor& x) {
   const Tensor covariances = cov(x);
   if (covariances.rank() == 0) return where(covariances > 0, ones_like(covariances), NAN);
   const Tensor deviations = sqrt(diagonal(covariances));
   return clip(covariances / expand_dims(deviations, -1) / deviations, -1, 1);
 }
 
-TAHR_OP("config=dx,x") Tensor trapezoid(const Tensor& y, const Tensor& x = {}, const Tensor& dx = 1.0, int axis = -1) {
+TAHR_OP("config=dx,x")
+Tensor trapezoid(const Tensor& y, const Tensor& x = {}, const Tensor& dx = 1.0, int axis = -1) {
   const Tensor heights = moveaxis(as_float(y), axis, -1);
   const Tensor widths = !x.defined() ? dx : x.rank() == 1 ? diff(x) : moveaxis(diff(x, 1, axis), axis, -1);
   return sum(widths * (slice_axis(heights, -1, 1, heights.size(-1)) + slice_axis(heights, -1, 0, -1)), -1) / 2;

@@ -92,6 +92,23 @@ TEST(Model, CanBeCutAtInnerTensors) {
   EXPECT_TRUE(is_input(back.input()));
 }
 
+class Scale : public UnaryLayer {
+ public:
+  Scale() : UnaryLayer("Scale") {}
+  bool takes_keyword(std::string_view name) const override { return name == "by"; }
+  Tensor call(const Tensor& x, const Call& call) override { return x * call.options.keywords["by"].as_tensor(); }
+};
+
+TEST(Model, CallsASharedLayerWithDifferentKeywords) {
+  const Tensor x = Input({1});
+  const Layer scale = make_layer<Scale>();
+  const auto by = [&](const char* keyword, const Tree& value) {
+    return scale(x, {.keywords = Tree::dict({{keyword, value}})});
+  };
+  EXPECT_EQ(Model(x, by("by", 10) + by("by", x + 1))(Array({1, 1}, {2.F})).item(), 26);
+  EXPECT_TRUE(refuses([&] { by("times", 2); }, {"'times'", "Scale"}));
+}
+
 TEST(Model, GetLayerReachesIntoNestedModels) {
   const Dense inner(2, {.name = "inner"});
   const Sequential model({Sequential({inner}, {.name = "trunk"})});

@@ -9,66 +9,88 @@ namespace tahr::ops::definitions {
 
 TAHR_KERAS_MODULE("nn")
 
-TAHR_OP() Tensor relu(const Tensor& x) { return where(x <= 0, 0, x); }
-TAHR_OP() Tensor relu6(const Tensor& x) { return where(x >= 6, 6, relu(x)); }
-TAHR_OP() Tensor leaky_relu(const Tensor& x, double negative_slope = 0.2) {
-  return where(x >= 0, x, x * negative_slope);
-}
+TAHR_OP()
+Tensor relu(const Tensor& x) { return where(x <= 0, 0, x); }
+TAHR_OP()
+Tensor relu6(const Tensor& x) { return where(x >= 6, 6, relu(x)); }
+TAHR_OP()
+Tensor leaky_relu(const Tensor& x, double negative_slope = 0.2) { return where(x >= 0, x, x * negative_slope); }
 
-TAHR_OP() Tensor elu(const Tensor& x, double alpha = 1.0) {
+TAHR_OP()
+Tensor elu(const Tensor& x, double alpha = 1.0) {
   // The unused branch is kept finite, or its gradient of zero times infinity would be NaN.
   const Tensor positive = x > 0;
   return where(positive, x, alpha * expm1(where(positive, 0, x)));
 }
 
-TAHR_OP() Tensor celu(const Tensor& x, double alpha = 1.0) { return alpha * elu(x / alpha); }
-TAHR_OP() Tensor selu(const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); }
+TAHR_OP()
+Tensor celu(const Tensor& x, double alpha = 1.0) { return alpha * elu(x / alpha); }
+TAHR_OP()
+Tensor selu(const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); }
 
-TAHR_OP() Tensor gelu(const Tensor& x, bool approximate = true) {
+TAHR_OP()
+Tensor gelu(const Tensor& x, bool approximate = true) {
   if (!approximate) return x * (0.5 + 0.5 * erf(x * (1 / std::numbers::sqrt2)));
   return x * (0.5 + 0.5 * tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * power(as_float(x), 3))));
 }
 
-TAHR_OP() Tensor softplus(const Tensor& x) {
+TAHR_OP()
+Tensor softplus(const Tensor& x) {
   const Tensor number = as_float(x);
   const Tensor negative = number < 0;
   return where(negative, 0, number) + log1p(exp(where(negative, number, -number)));
 }
 
-TAHR_OP("alias=swish") Tensor silu(const Tensor& x) { return x * sigmoid(x); }
-TAHR_OP() Tensor softsign(const Tensor& x) { return x / (abs(as_float(x)) + 1); }
-TAHR_OP() Tensor log_sigmoid(const Tensor& x) { return -softplus(-as_float(x)); }
-TAHR_OP() Tensor hard_sigmoid(const Tensor& x) { return relu6(as_float(x) + 3) / 6; }
-TAHR_OP("alias=hard_swish") Tensor hard_silu(const Tensor& x) { return x * hard_sigmoid(x); }
-TAHR_OP() Tensor hard_tanh(const Tensor& x) { return where(x > 1, 1, where(x < -1, -1, x)); }
-TAHR_OP() Tensor hard_shrink(const Tensor& x, double threshold = 0.5) { return where(abs(x) <= threshold, 0, x); }
+TAHR_OP("alias=swish")
+Tensor silu(const Tensor& x) { return x * sigmoid(x); }
+TAHR_OP()
+Tensor softsign(const Tensor& x) { return x / (abs(as_float(x)) + 1); }
+TAHR_OP()
+Tensor log_sigmoid(const Tensor& x) { return -softplus(-as_float(x)); }
+TAHR_OP()
+Tensor hard_sigmoid(const Tensor& x) { return relu6(as_float(x) + 3) / 6; }
+TAHR_OP("alias=hard_swish")
+Tensor hard_silu(const Tensor& x) { return x * hard_sigmoid(x); }
+TAHR_OP()
+Tensor hard_tanh(const Tensor& x) { return where(x > 1, 1, where(x < -1, -1, x)); }
+TAHR_OP()
+Tensor hard_shrink(const Tensor& x, double threshold = 0.5) { return where(abs(x) <= threshold, 0, x); }
 
-TAHR_OP() Tensor soft_shrink(const Tensor& x, double threshold = 0.5) {
+TAHR_OP()
+Tensor soft_shrink(const Tensor& x, double threshold = 0.5) {
   return where(abs(x) <= threshold, 0, x - sign(x) * threshold);
 }
 
-TAHR_OP() Tensor tanh_shrink(const Tensor& x) { return x - tanh(x); }
-TAHR_OP() Tensor sparse_plus(const Tensor& x) { return where(x <= -1, 0, where(x >= 1, x, square(x + 1) / 4)); }
-TAHR_OP() Tensor sparse_sigmoid(const Tensor& x) { return 0.5 * clip(x + 1, 0, 2); }
-TAHR_OP() Tensor squareplus(const Tensor& x, double b = 4) { return (x + sqrt(square(as_float(x)) + b)) / 2; }
+TAHR_OP()
+Tensor tanh_shrink(const Tensor& x) { return x - tanh(x); }
+TAHR_OP()
+Tensor sparse_plus(const Tensor& x) { return where(x <= -1, 0, where(x >= 1, x, square(x + 1) / 4)); }
+TAHR_OP()
+Tensor sparse_sigmoid(const Tensor& x) { return 0.5 * clip(x + 1, 0, 2); }
+TAHR_OP()
+Tensor squareplus(const Tensor& x, double b = 4) { return (x + sqrt(square(as_float(x)) + b)) / 2; }
 
-TAHR_OP() Tensor threshold(const Tensor& x, double threshold, double default_value) {
+TAHR_OP()
+Tensor threshold(const Tensor& x, double threshold, double default_value) {
   return where(x > threshold, x, default_value);
 }
 
 /// The first half of an axis, gated by the sigmoid of the second.
-TAHR_OP() Tensor glu(const Tensor& x, int axis = -1) {
+TAHR_OP()
+Tensor glu(const Tensor& x, int axis = -1) {
   const Tensors halves = split(x, 2, axis);
   return halves[0] * sigmoid(halves[1]);
 }
 
-TAHR_OP() Tensor log_softmax(const Tensor& x, const Axes& axis = -1) {
+TAHR_OP()
+Tensor log_softmax(const Tensor& x, const Axes& axis = -1) {
   const Tensor logits = as_float(x);
   const Tensor shifted = logits - stop_gradient(max(logits, axis, true));
   return shifted - log(sum(exp(shifted), axis, true));
 }
 
-TAHR_OP() Tensor softmax(const Tensor& x, const Axes& axis = -1) {
+TAHR_OP()
+Tensor softmax(const Tensor& x, const Axes& axis = -1) {
   const AxisList axes = axis.of(x.shape());
   if (axes.size() != 1) return exp(log_softmax(x, axis));
   if (x.size(axes[0]) == 0) fail("softmax has no value over the empty axis {} of the shape {}.", axes[0], x.shape());
@@ -77,7 +99,8 @@ TAHR_OP() Tensor softmax(const Tensor& x, const Axes& axis = -1) {
 }
 
 /// The nearest point whose elements are zero or more and sum to one.
-TAHR_OP() Tensor sparsemax(const Tensor& x, int axis = -1) {
+TAHR_OP()
+Tensor sparsemax(const Tensor& x, int axis = -1) {
   const Tensor sorted = flip(sort(as_float(x), axis), axis);
   const Tensor counts = cast(iota(x.shape(), axis) + 1, sorted.dtype());
   const Tensor is_kept = sorted * counts > cumsum(sorted, axis) - 1;
@@ -86,7 +109,8 @@ TAHR_OP() Tensor sparsemax(const Tensor& x, int axis = -1) {
 
 TAHR_KERAS_MODULE("activations.activations")
 
-TAHR_OP() Tensor mish(const Tensor& x) { return x * tanh(softplus(x)); }
+TAHR_OP()
+Tensor mish(const Tensor& x) { return x * tanh(softplus(x)); }
 
 /// `keras.activations.relu` with all its options.
 TAHR_OP("class=ReLU")

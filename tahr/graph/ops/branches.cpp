@@ -49,8 +49,12 @@ Tensors given_gradient(const Backprop& step) {
 TAHR_PRIMITIVE(Case){Family::Control, case_gradient};
 
 /// [CustomGradientSpec]
-TAHR_PRIMITIVE(CustomGradient){Family::Composite, given_gradient, nullptr,
-                               [](const Node& node, const Tensors& in) { return part(in, 0, node.types.size()); }};
+TAHR_PRIMITIVE(CustomGradient){
+    Family::Composite,
+    given_gradient,
+    nullptr,
+    [](const Node& node, const Tensors& in) { return part(in, 0, node.types.size()); },
+};
 
 Tensors make_case(const Tensor& index, std::vector<Tensors> branches, uint64_t first_id) {
   const BuildingScope building;

@@ -135,22 +135,35 @@ Tensor random_bits(const Tensor& key, const Shape& shape) {
 }  // namespace ops
 
 /// (x): the mean and the biased variance over all axes but the last.
-TAHR_PRIMITIVE(Moments){Family::Composite, moments_gradient, nullptr, [](const Node&, const Tensors& in) -> Tensors {
-                          const Tensor mean = ops::mean(in[0], leading_axes(in[0]));
-                          return {mean, ops::mean(ops::square(in[0] - mean), leading_axes(in[0]))};
-                        }};
+TAHR_PRIMITIVE(Moments){
+    Family::Composite,
+    moments_gradient,
+    nullptr,
+    [](const Node&, const Tensors& in) -> Tensors {
+      const Tensor mean = ops::mean(in[0], leading_axes(in[0]));
+      return {mean, ops::mean(ops::square(in[0] - mean), leading_axes(in[0]))};
+    },
+};
 
 /// [double epsilon] (x, mean, variance, scale, offset), all but x along x's last axis.
-TAHR_PRIMITIVE(Normalize){Family::Composite, normalize_gradient, by_row<1>,
-                          [](const Node& node, const Tensors& in) -> Tensors {
-                            return {(in[0] - in[1]) * (ops::rsqrt(in[2] + node.as<double>()) * in[3]) + in[4]};
-                          }};
+TAHR_PRIMITIVE(Normalize){
+    Family::Composite,
+    normalize_gradient,
+    by_row<1>,
+    [](const Node& node, const Tensors& in) -> Tensors {
+      return {(in[0] - in[1]) * (ops::rsqrt(in[2] + node.as<double>()) * in[3]) + in[4]};
+    },
+};
 
 /// [double epsilon] (x, scale, offset) over the last axis.
-TAHR_PRIMITIVE(LayerNorm){Family::Composite, layer_norm_gradient, by_row<1>,
-                          [](const Node& node, const Tensors& in) -> Tensors {
-                            return {standardize_rows(in[0], node.as<double>()).first * in[1] + in[2]};
-                          }};
+TAHR_PRIMITIVE(LayerNorm){
+    Family::Composite,
+    layer_norm_gradient,
+    by_row<1>,
+    [](const Node& node, const Tensors& in) -> Tensors {
+      return {standardize_rows(in[0], node.as<double>()).first * in[1] + in[2]};
+    },
+};
 
 /// Over the last axis.
 TAHR_PRIMITIVE(Softmax){
@@ -160,20 +173,29 @@ TAHR_PRIMITIVE(Softmax){
     [](const Node&, const Tensors& in) -> Tensors {
       const Tensor weights = ops::exp(in[0] - stop_gradient(ops::max(in[0], -1, true)));
       return {weights / ops::sum(weights, -1, true)};
-    }};
+    },
+};
 
 /// (logits, targets): -sum(targets * log_softmax(logits)) over the last axis.
 TAHR_PRIMITIVE(SoftmaxCrossEntropy){
-    Family::Composite, cross_entropy_gradient, by_row<2>, [](const Node&, const Tensors& in) -> Tensors {
+    Family::Composite,
+    cross_entropy_gradient,
+    by_row<2>,
+    [](const Node&, const Tensors& in) -> Tensors {
       // A class that isn't wanted adds nothing, even when its logit is minus infinity.
       return {-ops::sum(ops::where(in[1] == 0, 0, in[1] * ops::log_softmax(in[0])), -1)};
-    }};
+    },
+};
 
 /// (UInt32[2] key, and perhaps a UInt32 scalar): element i is word i % 2 of threefry::hash(key, {i / 2, 0}), where i
 /// counts in row-major order from the scalar, or from 0.
 TAHR_PRIMITIVE(RandomBits){
-    Family::Composite, nullptr, nullptr, [](const Node& node, const Tensors& in) -> Tensors {
+    Family::Composite,
+    nullptr,
+    nullptr,
+    [](const Node& node, const Tensors& in) -> Tensors {
       return {threefry_bits(in[0], in.size() > 1 ? in[1] : scalar(0, DType::UInt32), node.type().shape)};
-    }};
+    },
+};
 
 }  // namespace tahr

@@ -5,8 +5,11 @@
 namespace tahr {
 
 /// [AxisList] Int32: each element's index along one axis.
-TAHR_PRIMITIVE(Iota){Family::Source, nullptr,
-                     [](const Node& node) { return shared_axes(node, node.type().shape.rank(), node.as<AxisList>()); }};
+TAHR_PRIMITIVE(Iota){
+    Family::Source,
+    nullptr,
+    [](const Node& node) { return shared_axes(node, node.type().shape.rank(), node.as<AxisList>()); },
+};
 
 Tensor ops::iota(const Shape& shape, int axis) {
   shape.elements();
@@ -36,20 +39,23 @@ Tensor convert_to_tensor(const Tree& x, std::optional<DType> dtype = {}, std::op
 }
 
 /// The same values as a tensor of its own, so that a gradient can tell the two apart.
-TAHR_OP() Tensor copy(const Tensor& x) { return detached({x})[0]; }
+TAHR_OP()
+Tensor copy(const Tensor& x) { return detached({x})[0]; }
 
-TAHR_OP() Tensor full(const Dims& shape, const Tensor& fill_value, std::optional<DType> dtype = {}) {
+TAHR_OP()
+Tensor full(const Dims& shape, const Tensor& fill_value, std::optional<DType> dtype = {}) {
   return broadcast_to(cast(fill_value, dtype.value_or(DType::Float32)), shape);
 }
 
-TAHR_OP() Tensor full_like(const Tensor& x, const Tensor& fill_value, std::optional<DType> dtype = {}) {
+TAHR_OP()
+Tensor full_like(const Tensor& x, const Tensor& fill_value, std::optional<DType> dtype = {}) {
   return full(x.shape(), fill_value, dtype.value_or(x.dtype()));
 }
 
-TAHR_OP("alias=empty_like was=EmptyLike") Tensor zeros_like(const Tensor& x, std::optional<DType> dtype = {}) {
-  return full_like(x, 0, dtype);
-}
-TAHR_OP() Tensor ones_like(const Tensor& x, std::optional<DType> dtype = {}) { return full_like(x, 1, dtype); }
+TAHR_OP("alias=empty_like was=EmptyLike")
+Tensor zeros_like(const Tensor& x, std::optional<DType> dtype = {}) { return full_like(x, 0, dtype); }
+TAHR_OP()
+Tensor ones_like(const Tensor& x, std::optional<DType> dtype = {}) { return full_like(x, 1, dtype); }
 
 /// The bounds decide the shape, so they must be known before a step runs.
 TAHR_OP("call=start,stop,step")
@@ -70,20 +76,21 @@ Tensor arange(const Tree& start, const Tree& stop = {}, const Tree& step = {}, s
 
 TAHR_KERAS_MODULE("tahr")
 
-TAHR_OP("alias=empty") Tensor zeros(const Dims& shape, std::optional<DType> dtype = {}) {
-  return full(shape, 0, dtype);
-}
-TAHR_OP() Tensor ones(const Dims& shape, std::optional<DType> dtype = {}) { return full(shape, 1, dtype); }
+TAHR_OP("alias=empty")
+Tensor zeros(const Dims& shape, std::optional<DType> dtype = {}) { return full(shape, 0, dtype); }
+TAHR_OP()
+Tensor ones(const Dims& shape, std::optional<DType> dtype = {}) { return full(shape, 1, dtype); }
 
-TAHR_OP() Tensor eye(Dim N, std::optional<int64_t> M = {}, int64_t k = 0, std::optional<DType> dtype = {}) {
+TAHR_OP()
+Tensor eye(Dim N, std::optional<int64_t> M = {}, int64_t k = 0, std::optional<DType> dtype = {}) {
   const Shape shape{N, M.value_or(N)};
   return cast(iota(shape, 1) - iota(shape, 0) == k, dtype.value_or(DType::Float32));
 }
 
 /// Adds an axis of `num_classes`, with a one at each id. An id outside it gives zeros.
 TAHR_OP("module=nn")
-Tensor
-    one_hot(const Tensor& x, int64_t num_classes, int axis = -1, std::optional<DType> dtype = {}, bool sparse = false) {
+Tensor one_hot(const Tensor& x, int64_t num_classes, int axis = -1, std::optional<DType> dtype = {},
+               bool sparse = false) {
   if (sparse) fail("tahr's tensors are dense. Leave out sparse.");
   const Tensor ids = expand_dims(cast(x, is_wide(x.dtype()) ? DType::Int64 : DType::Int32), axis);
   return cast(ids == iota(ids.shape().with(axis, num_classes), axis), dtype.value_or(DType::Float32));

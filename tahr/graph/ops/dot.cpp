@@ -213,7 +213,8 @@ TAHR_PRIMITIVE(Dot){Family::Product, dot_gradient, dot_rules};
 namespace ops::definitions {
 
 /// The last two axes multiply, and the others broadcast.
-TAHR_OP() Tensor matmul(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor matmul(const Tensor& x1, const Tensor& x2) {
   if (x1.rank() == 0 || x2.rank() == 0 || x1.size(-1) != x2.size(x2.rank() > 1 ? -2 : -1)) {
     fail("Can't multiply matrices of the shapes {} and {}: the first's columns must match the second's rows.",
          x1.shape(), x2.shape());
@@ -224,7 +225,8 @@ TAHR_OP() Tensor matmul(const Tensor& x1, const Tensor& x2) {
 }
 
 /// A sum of products in Einstein's notation, such as "abc,cd->abd". "..." stands for leading or trailing axes.
-TAHR_OP("pack=operands") Tensor einsum(std::string_view subscripts, const Tensors& operands) {
+TAHR_OP("pack=operands")
+Tensor einsum(std::string_view subscripts, const Tensors& operands) {
   const auto [terms, output] = parse_equation(std::string(subscripts), promote_to_factors(operands));
   Term result = terms.front();
   for (size_t i = 1; i < terms.size(); ++i) {

@@ -70,44 +70,105 @@ Tensors power_gradient(const Backprop& step) {
 }  // namespace
 
 /// The passes remove this and the next.
-TAHR_PRIMITIVE(Identity){Family::Elementwise, unary_gradient<[](T, T, T dy) { return dy; }>};
+TAHR_PRIMITIVE(Identity){
+    Family::Elementwise,
+    unary_gradient<[](T, T, T dy) { return dy; }>,
+};
 TAHR_PRIMITIVE(StopGradient){Family::Elementwise};
-TAHR_PRIMITIVE(Neg){Family::Elementwise, unary_gradient<[](T, T, T dy) { return -dy; }>};
-TAHR_PRIMITIVE(Abs){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return ops::where(x >= 0, dy, -dy); }>};
-TAHR_PRIMITIVE(Sign){Family::Elementwise, unary_gradient<[](T x, T, T) { return ops::zeros_like(x); }>};
-TAHR_PRIMITIVE(Exp){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * y; }>};
-TAHR_PRIMITIVE(Expm1){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * (y + 1); }>};
-TAHR_PRIMITIVE(Log){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return dy / x; }>};
-TAHR_PRIMITIVE(Log1p){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return dy / (x + 1); }>};
-TAHR_PRIMITIVE(Sqrt){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * (0.5 / y); }>};
-TAHR_PRIMITIVE(Rsqrt){Family::Elementwise, unary_gradient<[](T x, T y, T dy) { return dy * (-0.5 * y / x); }>};
-TAHR_PRIMITIVE(Tanh){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * ((1 - y) * (1 + y)); }>};
-TAHR_PRIMITIVE(Sigmoid){Family::Elementwise, unary_gradient<[](T, T y, T dy) { return dy * (y * (1 - y)); }>};
+TAHR_PRIMITIVE(Neg){
+    Family::Elementwise,
+    unary_gradient<[](T, T, T dy) { return -dy; }>,
+};
+TAHR_PRIMITIVE(Abs){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T dy) { return ops::where(x >= 0, dy, -dy); }>,
+};
+TAHR_PRIMITIVE(Sign){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T) { return ops::zeros_like(x); }>,
+};
+TAHR_PRIMITIVE(Exp){
+    Family::Elementwise,
+    unary_gradient<[](T, T y, T dy) { return dy * y; }>,
+};
+TAHR_PRIMITIVE(Expm1){
+    Family::Elementwise,
+    unary_gradient<[](T, T y, T dy) { return dy * (y + 1); }>,
+};
+TAHR_PRIMITIVE(Log){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T dy) { return dy / x; }>,
+};
+TAHR_PRIMITIVE(Log1p){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T dy) { return dy / (x + 1); }>,
+};
+TAHR_PRIMITIVE(Sqrt){
+    Family::Elementwise,
+    unary_gradient<[](T, T y, T dy) { return dy * (0.5 / y); }>,
+};
+TAHR_PRIMITIVE(Rsqrt){
+    Family::Elementwise,
+    unary_gradient<[](T x, T y, T dy) { return dy * (-0.5 * y / x); }>,
+};
+TAHR_PRIMITIVE(Tanh){
+    Family::Elementwise,
+    unary_gradient<[](T, T y, T dy) { return dy * ((1 - y) * (1 + y)); }>,
+};
+TAHR_PRIMITIVE(Sigmoid){
+    Family::Elementwise,
+    unary_gradient<[](T, T y, T dy) { return dy * (y * (1 - y)); }>,
+};
 TAHR_PRIMITIVE(Erf){
     Family::Elementwise,
-    unary_gradient<[](T x, T, T dy) { return dy * (ops::exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi)); }>};
-TAHR_PRIMITIVE(Sin){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return dy * ops::cos(x); }>};
-TAHR_PRIMITIVE(Cos){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return -dy * ops::sin(x); }>};
-TAHR_PRIMITIVE(Floor){Family::Elementwise, unary_gradient<[](T x, T, T) { return ops::zeros_like(x); }>};
+    unary_gradient<[](T x, T, T dy) { return dy * (ops::exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi)); }>,
+};
+TAHR_PRIMITIVE(Sin){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T dy) { return dy * ops::cos(x); }>,
+};
+TAHR_PRIMITIVE(Cos){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T dy) { return -dy * ops::sin(x); }>,
+};
+TAHR_PRIMITIVE(Floor){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T) { return ops::zeros_like(x); }>,
+};
 /// Halves go to the even neighbour.
-TAHR_PRIMITIVE(Round){Family::Elementwise, unary_gradient<[](T x, T, T) { return ops::zeros_like(x); }>};
+TAHR_PRIMITIVE(Round){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T) { return ops::zeros_like(x); }>,
+};
 /// Gives Bool.
 TAHR_PRIMITIVE(IsFinite){Family::Elementwise};
 /// Bool only.
 TAHR_PRIMITIVE(Not){Family::Elementwise};
 /// To the result's type. Floats truncate and saturate, NaN gives 0, integers wrap, and any nonzero value is true.
-TAHR_PRIMITIVE(Convert){Family::Elementwise, unary_gradient<[](T x, T, T dy) { return ops::cast(dy, x.dtype()); }>};
+TAHR_PRIMITIVE(Convert){
+    Family::Elementwise,
+    unary_gradient<[](T x, T, T dy) { return ops::cast(dy, x.dtype()); }>,
+};
 /// Between types of one size.
 TAHR_PRIMITIVE(Bitcast){Family::Elementwise};
 /// Integers wrap.
-TAHR_PRIMITIVE(Add){Family::Elementwise, [](const Backprop& step) -> Tensors { return {step.dy(), step.dy()}; }};
-TAHR_PRIMITIVE(Sub){Family::Elementwise, [](const Backprop& step) -> Tensors { return {step.dy(), -step.dy()}; }};
-TAHR_PRIMITIVE(Mul){Family::Elementwise,
-                    [](const Backprop& step) -> Tensors { return {step.dy() * step.x(1), step.dy() * step.x(0)}; }};
+TAHR_PRIMITIVE(Add){
+    Family::Elementwise,
+    [](const Backprop& step) -> Tensors { return {step.dy(), step.dy()}; },
+};
+TAHR_PRIMITIVE(Sub){
+    Family::Elementwise,
+    [](const Backprop& step) -> Tensors { return {step.dy(), -step.dy()}; },
+};
+TAHR_PRIMITIVE(Mul){
+    Family::Elementwise,
+    [](const Backprop& step) -> Tensors { return {step.dy() * step.x(1), step.dy() * step.x(0)}; },
+};
 /// Floats only.
-TAHR_PRIMITIVE(Div){Family::Elementwise, [](const Backprop& step) -> Tensors {
-                      return {step.dy() / step.x(1), -(step.dy() / step.x(1)) * step.y()};
-                    }};
+TAHR_PRIMITIVE(Div){
+    Family::Elementwise,
+    [](const Backprop& step) -> Tensors { return {step.dy() / step.x(1), -(step.dy() / step.x(1)) * step.y()}; },
+};
 /// Floats only.
 TAHR_PRIMITIVE(Pow){Family::Elementwise, power_gradient};
 /// NaN if either is.
@@ -118,9 +179,12 @@ TAHR_PRIMITIVE(NotEqual){Family::Elementwise};
 TAHR_PRIMITIVE(Less){Family::Elementwise};
 TAHR_PRIMITIVE(LessEqual){Family::Elementwise};
 /// (condition, if true, if false)
-TAHR_PRIMITIVE(Select){Family::Elementwise, [](const Backprop& step) -> Tensors {
-                         return {Tensor(), ops::where(step.x(), step.dy(), 0), ops::where(step.x(), 0, step.dy())};
-                       }};
+TAHR_PRIMITIVE(Select){
+    Family::Elementwise,
+    [](const Backprop& step) -> Tensors {
+      return {Tensor(), ops::where(step.x(), step.dy(), 0), ops::where(step.x(), 0, step.dy())};
+    },
+};
 
 Tensor bitcast(const Tensor& x, DType dtype) {
   if (byte_size(x.dtype()) != byte_size(dtype) || x.dtype() == DType::Bool || dtype == DType::Bool) {
@@ -131,31 +195,50 @@ Tensor bitcast(const Tensor& x, DType dtype) {
 
 namespace ops::definitions {
 
-TAHR_OP() Tensor negative(const Tensor& x) { return unary(Op::Neg, as_number(x)); }
-TAHR_OP("alias=abs was=Abs") Tensor absolute(const Tensor& x) {
-  return x.dtype() == DType::Bool ? x : unary(Op::Abs, x);
-}
-TAHR_OP() Tensor sign(const Tensor& x) { return unary(Op::Sign, as_number(x)); }
-TAHR_OP() Tensor exp(const Tensor& x) { return unary(Op::Exp, as_float(x)); }
-TAHR_OP() Tensor expm1(const Tensor& x) { return unary(Op::Expm1, as_float(x)); }
-TAHR_OP() Tensor log(const Tensor& x) { return unary(Op::Log, as_float(x)); }
-TAHR_OP() Tensor log1p(const Tensor& x) { return unary(Op::Log1p, as_float(x)); }
-TAHR_OP() Tensor sqrt(const Tensor& x) { return unary(Op::Sqrt, as_float(x)); }
-TAHR_OP() Tensor tanh(const Tensor& x) { return unary(Op::Tanh, as_float(x)); }
-TAHR_OP() Tensor sin(const Tensor& x) { return unary(Op::Sin, as_float(x)); }
-TAHR_OP() Tensor cos(const Tensor& x) { return unary(Op::Cos, as_float(x)); }
-TAHR_OP() Tensor floor(const Tensor& x) { return unary(Op::Floor, as_float(x)); }
-TAHR_OP("module=math") Tensor rsqrt(const Tensor& x) { return unary(Op::Rsqrt, as_float(x)); }
-TAHR_OP("module=math") Tensor erf(const Tensor& x) { return unary(Op::Erf, as_float(x)); }
-TAHR_OP("module=nn") Tensor sigmoid(const Tensor& x) { return unary(Op::Sigmoid, as_float(x)); }
-TAHR_OP() Tensor ceil(const Tensor& x) { return -floor(-as_float(x)); }
-TAHR_OP() Tensor trunc(const Tensor& x) { return is_float(x.dtype()) ? sign(x) * floor(abs(x)) : x; }
-TAHR_OP() Tensor square(const Tensor& x) { return as_number(x) * x; }
-TAHR_OP() Tensor isfinite(const Tensor& x) { return make_op(Op::IsFinite, {as_float(x)}, {DType::Bool, x.shape()}); }
-TAHR_OP() Tensor logical_not(const Tensor& x) { return unary(Op::Not, as_bool(x)); }
+TAHR_OP()
+Tensor negative(const Tensor& x) { return unary(Op::Neg, as_number(x)); }
+TAHR_OP("alias=abs was=Abs")
+Tensor absolute(const Tensor& x) { return x.dtype() == DType::Bool ? x : unary(Op::Abs, x); }
+TAHR_OP()
+Tensor sign(const Tensor& x) { return unary(Op::Sign, as_number(x)); }
+TAHR_OP()
+Tensor exp(const Tensor& x) { return unary(Op::Exp, as_float(x)); }
+TAHR_OP()
+Tensor expm1(const Tensor& x) { return unary(Op::Expm1, as_float(x)); }
+TAHR_OP()
+Tensor log(const Tensor& x) { return unary(Op::Log, as_float(x)); }
+TAHR_OP()
+Tensor log1p(const Tensor& x) { return unary(Op::Log1p, as_float(x)); }
+TAHR_OP()
+Tensor sqrt(const Tensor& x) { return unary(Op::Sqrt, as_float(x)); }
+TAHR_OP()
+Tensor tanh(const Tensor& x) { return unary(Op::Tanh, as_float(x)); }
+TAHR_OP()
+Tensor sin(const Tensor& x) { return unary(Op::Sin, as_float(x)); }
+TAHR_OP()
+Tensor cos(const Tensor& x) { return unary(Op::Cos, as_float(x)); }
+TAHR_OP()
+Tensor floor(const Tensor& x) { return unary(Op::Floor, as_float(x)); }
+TAHR_OP("module=math")
+Tensor rsqrt(const Tensor& x) { return unary(Op::Rsqrt, as_float(x)); }
+TAHR_OP("module=math")
+Tensor erf(const Tensor& x) { return unary(Op::Erf, as_float(x)); }
+TAHR_OP("module=nn")
+Tensor sigmoid(const Tensor& x) { return unary(Op::Sigmoid, as_float(x)); }
+TAHR_OP()
+Tensor ceil(const Tensor& x) { return -floor(-as_float(x)); }
+TAHR_OP()
+Tensor trunc(const Tensor& x) { return is_float(x.dtype()) ? sign(x) * floor(abs(x)) : x; }
+TAHR_OP()
+Tensor square(const Tensor& x) { return as_number(x) * x; }
+TAHR_OP()
+Tensor isfinite(const Tensor& x) { return make_op(Op::IsFinite, {as_float(x)}, {DType::Bool, x.shape()}); }
+TAHR_OP()
+Tensor logical_not(const Tensor& x) { return unary(Op::Not, as_bool(x)); }
 
 /// Halves go to the even neighbour.
-TAHR_OP() Tensor round(const Tensor& x, int decimals = 0) {
+TAHR_OP()
+Tensor round(const Tensor& x, int decimals = 0) {
   if (decimals >= 0 && !is_float(x.dtype())) return x;
   if (decimals == 0) return unary(Op::Round, x);
   const double scale = std::pow(10.0, std::abs(decimals));
@@ -164,28 +247,34 @@ TAHR_OP() Tensor round(const Tensor& x, int decimals = 0) {
               x.dtype());
 }
 
-TAHR_OP() Tensor add(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Add, Op::Or, x1, x2); }
-TAHR_OP() Tensor multiply(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Mul, Op::And, x1, x2); }
-TAHR_OP() Tensor maximum(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Max, Op::Or, x1, x2); }
-TAHR_OP() Tensor minimum(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Min, Op::And, x1, x2); }
+TAHR_OP()
+Tensor add(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Add, Op::Or, x1, x2); }
+TAHR_OP()
+Tensor multiply(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Mul, Op::And, x1, x2); }
+TAHR_OP()
+Tensor maximum(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Max, Op::Or, x1, x2); }
+TAHR_OP()
+Tensor minimum(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Min, Op::And, x1, x2); }
 
-TAHR_OP() Tensor subtract(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor subtract(const Tensor& x1, const Tensor& x2) {
   return arithmetic(Op::Sub, Op::Sub, x2.dtype() == DType::Bool ? as_number(x1) : x1, x2);
 }
 
 /// Integers give floats.
-TAHR_OP("alias=divide was=Divide") Tensor true_divide(const Tensor& x1, const Tensor& x2) {
-  return of_floats(Op::Div, x1, x2);
-}
+TAHR_OP("alias=divide was=Divide")
+Tensor true_divide(const Tensor& x1, const Tensor& x2) { return of_floats(Op::Div, x1, x2); }
 
 /// Zero where `x2` is.
-TAHR_OP() Tensor divide_no_nan(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor divide_no_nan(const Tensor& x1, const Tensor& x2) {
   const Tensors alike = promote_to_floats({x1, x2});
   const Tensor by_zero = alike[1] == 0;
   return where(by_zero, 0, alike[0] / where(by_zero, 1, alike[1]));
 }
 
-TAHR_OP() Tensor power(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor power(const Tensor& x1, const Tensor& x2) {
   const Tensors alike = promote({as_number(x1), x2});
   const Tensor& base = alike[0];
   // Small whole powers are products: faster, and exact for a negative base.
@@ -196,23 +285,34 @@ TAHR_OP() Tensor power(const Tensor& x1, const Tensor& x2) {
 }
 
 /// A bound may be None.
-TAHR_OP("config=x_min,x_max") Tensor clip(const Tensor& x, const Tensor& x_min = {}, const Tensor& x_max = {}) {
+TAHR_OP("config=x_min,x_max")
+Tensor clip(const Tensor& x, const Tensor& x_min = {}, const Tensor& x_max = {}) {
   const Tensor raised = x_min.defined() ? maximum(as_number(x), x_min) : as_number(x);
   return x_max.defined() ? minimum(raised, x_max) : raised;
 }
 
-TAHR_OP() Tensor equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::Equal, x1, x2); }
-TAHR_OP() Tensor not_equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::NotEqual, x1, x2); }
-TAHR_OP() Tensor less(const Tensor& x1, const Tensor& x2) { return comparison(Op::Less, x1, x2); }
-TAHR_OP() Tensor less_equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::LessEqual, x1, x2); }
-TAHR_OP() Tensor greater(const Tensor& x1, const Tensor& x2) { return less(x2, x1); }
-TAHR_OP() Tensor greater_equal(const Tensor& x1, const Tensor& x2) { return less_equal(x2, x1); }
-TAHR_OP() Tensor logical_and(const Tensor& x1, const Tensor& x2) { return bitwise_and(as_bool(x1), as_bool(x2)); }
-TAHR_OP() Tensor logical_or(const Tensor& x1, const Tensor& x2) { return bitwise_or(as_bool(x1), as_bool(x2)); }
-TAHR_OP() Tensor logical_xor(const Tensor& x1, const Tensor& x2) { return bitwise_xor(as_bool(x1), as_bool(x2)); }
+TAHR_OP()
+Tensor equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::Equal, x1, x2); }
+TAHR_OP()
+Tensor not_equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::NotEqual, x1, x2); }
+TAHR_OP()
+Tensor less(const Tensor& x1, const Tensor& x2) { return comparison(Op::Less, x1, x2); }
+TAHR_OP()
+Tensor less_equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::LessEqual, x1, x2); }
+TAHR_OP()
+Tensor greater(const Tensor& x1, const Tensor& x2) { return less(x2, x1); }
+TAHR_OP()
+Tensor greater_equal(const Tensor& x1, const Tensor& x2) { return less_equal(x2, x1); }
+TAHR_OP()
+Tensor logical_and(const Tensor& x1, const Tensor& x2) { return bitwise_and(as_bool(x1), as_bool(x2)); }
+TAHR_OP()
+Tensor logical_or(const Tensor& x1, const Tensor& x2) { return bitwise_or(as_bool(x1), as_bool(x2)); }
+TAHR_OP()
+Tensor logical_xor(const Tensor& x1, const Tensor& x2) { return bitwise_xor(as_bool(x1), as_bool(x2)); }
 
 /// With the condition alone, it is `nonzero`, stacked.
-TAHR_OP() Tensor where(const Tensor& condition, const Tensor& x1 = {}, const Tensor& x2 = {}) {
+TAHR_OP()
+Tensor where(const Tensor& condition, const Tensor& x1 = {}, const Tensor& x2 = {}) {
   if (x1.defined() != x2.defined()) fail("where needs both of its choices, or neither.");
   if (!x1.defined()) return stack(nonzero(condition));
   const Tensors choices = promote({x1, x2});
@@ -222,7 +322,8 @@ TAHR_OP() Tensor where(const Tensor& condition, const Tensor& x1 = {}, const Ten
 TAHR_KERAS_MODULE("core")
 
 /// Floats become integers by truncation, and stop at the type's limits. Integers wrap.
-TAHR_OP() Tensor cast(const Tensor& x, DType dtype) {
+TAHR_OP()
+Tensor cast(const Tensor& x, DType dtype) {
   const std::optional<double> number = bare_number(x);
   // A bare number is known more exactly than its type holds it.
   const bool wraps = number && is_integer(dtype) && !is_float(x.dtype()) &&
@@ -233,7 +334,8 @@ TAHR_OP() Tensor cast(const Tensor& x, DType dtype) {
 }
 
 /// No gradient flows back through the result.
-TAHR_OP() Tensor stop_gradient(const Tensor& variable) { return unary(Op::StopGradient, variable); }
+TAHR_OP()
+Tensor stop_gradient(const Tensor& variable) { return unary(Op::StopGradient, variable); }
 
 }  // namespace ops::definitions
 }  // namespace tahr

@@ -115,12 +115,14 @@ TensorType sized(const Tensor& x, const Shape& last, std::optional<DType> dtype 
 TAHR_PRIMITIVE(Cholesky){Family::Library, transposing<cholesky_changes>, batch_rules};
 
 /// (a, b): the x for which the lower triangle of a, times x, is b.
-TAHR_PRIMITIVE(TriangularSolve){Family::Library,
-                                [](const Backprop& step) -> Tensors {
-                                  const Tensor db = ops::solve_triangular(transposed(step.x(0)), step.dy(), false);
-                                  return {-lower(matmul(db, transposed(step.y()))), db};
-                                },
-                                batch_rules};
+TAHR_PRIMITIVE(TriangularSolve){
+    Family::Library,
+    [](const Backprop& step) -> Tensors {
+      const Tensor db = ops::solve_triangular(transposed(step.x(0)), step.dy(), false);
+      return {-lower(matmul(db, transposed(step.y()))), db};
+    },
+    batch_rules,
+};
 
 /// See `lu_decomposition`.
 TAHR_PRIMITIVE(Lu){Family::Library, transposing<lu_changes>, batch_rules};
@@ -146,7 +148,8 @@ namespace ops::definitions {
 TAHR_KERAS_MODULE("linalg")
 
 /// A matrix that isn't positive definite is an error if it has a value, and gives NaN inside a step.
-TAHR_OP() Tensor cholesky(const Tensor& x, bool upper = false) {
+TAHR_OP()
+Tensor cholesky(const Tensor& x, bool upper = false) {
   const Tensor a = symmetric(as_square(x));
   const Tensor factor = make_op(Op::Cholesky, {a}, a.type());
   if (factor.has_value() && all(isfinite(factor)).item() == 0)
@@ -154,7 +157,8 @@ TAHR_OP() Tensor cholesky(const Tensor& x, bool upper = false) {
   return upper ? transposed(factor) : factor;
 }
 
-TAHR_OP() Tensor solve_triangular(const Tensor& a, const Tensor& b, bool lower = false) {
+TAHR_OP()
+Tensor solve_triangular(const Tensor& a, const Tensor& b, bool lower = false) {
   if (b.rank() == 1 || b.rank() == a.rank() - 1) return squeeze(solve_triangular(a, expand_dims(b, -1), lower), -1);
   const Tensors alike = promote({as_square(a), as_matrices(b)});
   if (a.size(-1) != b.size(-2)) fail("Can't solve a system of the shape {} for the shape {}.", a.shape(), b.shape());
@@ -165,10 +169,12 @@ TAHR_OP() Tensor solve_triangular(const Tensor& a, const Tensor& b, bool lower =
 }
 
 /// Both factors in one matrix, and the row that each row was swapped with.
-TAHR_OP() Results lu_factor(const Tensor& x) { return part(lu_decomposition(x), 0, 2); }
+TAHR_OP()
+Results lu_factor(const Tensor& x) { return part(lu_decomposition(x), 0, 2); }
 
 /// The mode is "reduced" or "complete".
-TAHR_OP() Results qr(const Tensor& x, std::string_view mode = "reduced") {
+TAHR_OP()
+Results qr(const Tensor& x, std::string_view mode = "reduced") {
   if (mode != "reduced" && mode != "complete") fail_unknown("mode", mode, {"reduced", "complete"});
   const Tensor a = as_matrices(x);
   const int64_t rank = mode == "complete" ? a.size(-2) : std::min(a.size(-2), a.size(-1));
@@ -176,13 +182,15 @@ TAHR_OP() Results qr(const Tensor& x, std::string_view mode = "reduced") {
 }
 
 /// The ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns. Their signs are arbitrary.
-TAHR_OP() Results eigh(const Tensor& x) {
+TAHR_OP()
+Results eigh(const Tensor& x) {
   const Tensor a = symmetric(as_square(x));
   return make_node(Op::Eigh, {a}, {sized(a, {a.size(-1)}), a.type()});
 }
 
 /// (u, s, vh), or s alone. The signs of the vectors are arbitrary.
-TAHR_OP("class=SVD") Results svd(const Tensor& x, bool full_matrices = true, bool compute_uv = true) {
+TAHR_OP("class=SVD")
+Results svd(const Tensor& x, bool full_matrices = true, bool compute_uv = true) {
   const Tensor a = as_matrices(x);
   const int64_t rows = a.size(-2);
   const int64_t width = a.size(-1);

@@ -43,30 +43,36 @@ TAHR_PRIMITIVE(Fft){
     [](const Backprop& step) {
       return transformed_back({or_zeros(step.cotangents[0], step.x()), or_zeros(step.cotangents[1], step.x())});
     },
-    [](const Node& node) { return shared_axes(node, node.type().shape.rank() - 1); }};
+    [](const Node& node) { return shared_axes(node, node.type().shape.rank() - 1); },
+};
 
 namespace ops::definitions {
 
 TAHR_KERAS_MODULE("math")
 
-TAHR_OP("class=FFT") Results fft(const Tensors& x) { return transformed(x); }
-TAHR_OP("class=FFT2") Results fft2(const Tensors& x) { return along_two_axes(x, transformed); }
+TAHR_OP("class=FFT")
+Results fft(const Tensors& x) { return transformed(x); }
+TAHR_OP("class=FFT2")
+Results fft2(const Tensors& x) { return along_two_axes(x, transformed); }
 
-TAHR_OP("class=IFFT2") Results ifft2(const Tensors& x) {
+TAHR_OP("class=IFFT2")
+Results ifft2(const Tensors& x) {
   const Tensors parts = along_two_axes(x, transformed_back);
   const int64_t count = parts[0].shape().from(-2).elements();
   return {parts[0] / count, parts[1] / count};
 }
 
 /// The first `fft_length / 2 + 1` frequencies of a real signal.
-TAHR_OP("class=RFFT") Results rfft(const Tensor& x, std::optional<int64_t> fft_length = {}) {
+TAHR_OP("class=RFFT")
+Results rfft(const Tensor& x, std::optional<int64_t> fft_length = {}) {
   const Tensor signal = with_length(x, fft_length.value_or(x.size(-1)));
   Tensors parts = transformed({signal, zeros_like(signal)});
   for (Tensor& part : parts) part = slice_axis(part, -1, 0, signal.size(-1) / 2 + 1);
   return parts;
 }
 
-TAHR_OP("class=IRFFT") Tensor irfft(const Tensors& x, std::optional<int64_t> fft_length = {}) {
+TAHR_OP("class=IRFFT")
+Tensor irfft(const Tensors& x, std::optional<int64_t> fft_length = {}) {
   if (x.size() != 2) fail("Expected a real and an imaginary part, and got {}.", count_of(x.size(), "tensor"));
   const int64_t length = fft_length.value_or(2 * (x[0].size(-1) - 1));
   // Each frequency stands for its mirror image too, unless it is its own.

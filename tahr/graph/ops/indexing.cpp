@@ -159,7 +159,8 @@ AxisRules gather_rules(const Node& node) {
 TAHR_PRIMITIVE(Gather){
     Family::Movement,
     [](const Backprop& step) -> Tensors { return {scatter_add(step.dy(), step.x(1), step.x().size(0))}; },
-    gather_rules};
+    gather_rules,
+};
 
 Tensor take_or_zero(const Tensor& x, const Tensor& ids) {
   if (x.size(0) == 0) return ops::zeros(ids.shape() + x.shape().from(1), x.dtype());
@@ -176,13 +177,15 @@ Tensor ops::slice_axis(const Tensor& x, int axis, int64_t start, int64_t stop, i
 namespace ops::definitions {
 
 /// NumPy's indexing. An index that a step computes is clamped to its axis. A mask must have a value.
-TAHR_OP("call=key") Tensor get_item(const Tensor& x, const Subscript& key) {
+TAHR_OP("call=key")
+Tensor get_item(const Tensor& x, const Subscript& key) {
   const Subscript items = spell_out(key, x.shape());
   return std::ranges::count(items, Index::Kind::Picks, &Index::kind) > 0 ? picked(x, items) : sliced(x, items);
 }
 
 /// That many equal parts, or the parts between the listed positions.
-TAHR_OP() Tensors split(const Tensor& x, const Tree& indices_or_sections, int axis = 0) {
+TAHR_OP()
+Tensors split(const Tensor& x, const Tree& indices_or_sections, int axis = 0) {
   const int64_t size = x.size(axis);
   std::vector<int64_t> stops;
   if (indices_or_sections.is_list() ||
@@ -204,7 +207,8 @@ TAHR_OP() Tensors split(const Tensor& x, const Tree& indices_or_sections, int ax
 }
 
 /// The entries at `indices` along one axis. A negative one counts from the end, and one outside the axis is clamped.
-TAHR_OP("none=axis") Tensor take(const Tensor& x, const Tensor& indices, std::optional<int> axis = 0) {
+TAHR_OP("none=axis")
+Tensor take(const Tensor& x, const Tensor& indices, std::optional<int> axis = 0) {
   const auto [source, at] = along(x, axis);
   const Tensor flat = ravel(clamp_ids(indices, source.size(at)));
   const Tensor taken = moveaxis(gather(moveaxis(source, at, 0), flat), 0, at);
@@ -212,7 +216,8 @@ TAHR_OP("none=axis") Tensor take(const Tensor& x, const Tensor& indices, std::op
 }
 
 /// For each position on the other axes, the entries at that position's `indices`, which have `x`'s rank.
-TAHR_OP() Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::optional<int> axis = {}) {
+TAHR_OP()
+Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::optional<int> axis = {}) {
   const auto [source, at] = along(x, axis);
   if (indices.rank() != source.rank()) {
     fail("take_along_axis needs ids of the rank of {}, and got {}.", source.shape(), indices.shape());
@@ -227,7 +232,8 @@ TAHR_OP() Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::op
 }
 
 /// The positions of the elements that aren't zero, one tensor for each axis. `x` must have a value.
-TAHR_OP() Tensors nonzero(const Tensor& x) {
+TAHR_OP()
+Tensors nonzero(const Tensor& x) {
   const Array flags = read_for_shape(cast(x, DType::Bool), "nonzero, or a mask as an index,");
   const Shape shape = x.rank() > 0 ? x.shape() : Shape{1};
   const std::vector<int64_t> strides = shape.strides();

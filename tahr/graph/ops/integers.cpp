@@ -44,47 +44,53 @@ TAHR_PRIMITIVE(ShiftRight){Family::Elementwise};
 /// Integers only. It rounds towards zero, and by zero all bits are set.
 TAHR_PRIMITIVE(Quotient){Family::Elementwise};
 /// With the first operand's sign. An integer's remainder by zero is itself.
-TAHR_PRIMITIVE(Remainder){Family::Elementwise, [](const Backprop& step) -> Tensors {
-                            return {step.dy(), -step.dy() * ops::round((step.x(0) - step.y()) / step.x(1))};
-                          }};
+TAHR_PRIMITIVE(Remainder){
+    Family::Elementwise,
+    [](const Backprop& step) -> Tensors {
+      return {step.dy(), -step.dy() * ops::round((step.x(0) - step.y()) / step.x(1))};
+    },
+};
 
 namespace ops::definitions {
 
-TAHR_OP() Tensor bitwise_and(const Tensor& x, const Tensor& y) { return bitwise(Op::And, x, y); }
-TAHR_OP() Tensor bitwise_or(const Tensor& x, const Tensor& y) { return bitwise(Op::Or, x, y); }
-TAHR_OP() Tensor bitwise_xor(const Tensor& x, const Tensor& y) { return bitwise(Op::Xor, x, y); }
+TAHR_OP()
+Tensor bitwise_and(const Tensor& x, const Tensor& y) { return bitwise(Op::And, x, y); }
+TAHR_OP()
+Tensor bitwise_or(const Tensor& x, const Tensor& y) { return bitwise(Op::Or, x, y); }
+TAHR_OP()
+Tensor bitwise_xor(const Tensor& x, const Tensor& y) { return bitwise(Op::Xor, x, y); }
 
-TAHR_OP("alias=bitwise_not was=BitwiseNot") Tensor bitwise_invert(const Tensor& x) {
-  return x.dtype() == DType::Bool ? !x : bitwise_xor(x, cast(-1, x.dtype()));
-}
+TAHR_OP("alias=bitwise_not was=BitwiseNot")
+Tensor bitwise_invert(const Tensor& x) { return x.dtype() == DType::Bool ? !x : bitwise_xor(x, cast(-1, x.dtype())); }
 
-TAHR_OP("alias=bitwise_left_shift was=BitwiseLeftShift") Tensor left_shift(const Tensor& x, const Tensor& y) {
-  return shifted(Op::ShiftLeft, x, y);
-}
-TAHR_OP("alias=bitwise_right_shift was=BitwiseRightShift") Tensor right_shift(const Tensor& x, const Tensor& y) {
-  return shifted(Op::ShiftRight, x, y);
-}
+TAHR_OP("alias=bitwise_left_shift was=BitwiseLeftShift")
+Tensor left_shift(const Tensor& x, const Tensor& y) { return shifted(Op::ShiftLeft, x, y); }
+TAHR_OP("alias=bitwise_right_shift was=BitwiseRightShift")
+Tensor right_shift(const Tensor& x, const Tensor& y) { return shifted(Op::ShiftRight, x, y); }
 
 /// The remainder with the sign of `x1`.
-TAHR_OP() Tensor fmod(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor fmod(const Tensor& x1, const Tensor& x2) {
   const Tensors alike = promote_to_numbers(x1, x2);
   const Tensor remainder = make_elementwise(Op::Remainder, alike, alike[0].dtype());
   return is_float(remainder.dtype()) ? remainder : where(alike[1] == 0, 0, remainder);
 }
 
 /// The remainder with the sign of `x2`.
-TAHR_OP() Tensor mod(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor mod(const Tensor& x1, const Tensor& x2) {
   const Tensor remainder = fmod(x1, x2);
   return where(rounds_up(remainder, x2), remainder + x2, remainder);
 }
 
-TAHR_OP() Tensor floor_divide(const Tensor& x1, const Tensor& x2) {
+TAHR_OP()
+Tensor floor_divide(const Tensor& x1, const Tensor& x2) {
   const Tensors alike = promote_to_numbers(x1, x2);
   const Tensor remainder = fmod(alike[0], alike[1]);
   const Tensor quotient = is_float(remainder.dtype()) ? round((alike[0] - remainder) / alike[1])
                                                       : make_elementwise(Op::Quotient, alike, remainder.dtype());
   const Tensor floored = where(rounds_up(remainder, alike[1]), quotient - 1, quotient);
-  return is_float(floored.dtype()) ? where(alike[1] == 0, stop_gradient(alike[0] / alike[1]), floored) : floored;
+  return is_float(floored.dtype()) ? where(alike[1] == 0, ops::stop_gradient(alike[0] / alike[1]), floored) : floored;
 }
 
 }  // namespace ops::definitions

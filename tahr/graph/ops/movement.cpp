@@ -89,14 +89,18 @@ Tensors concatenation_gradient(const Backprop& step) {
 }  // namespace
 
 /// [AxisList] Operand axis i becomes result axis axes[i], ascending; the sizes there are equal.
-TAHR_PRIMITIVE(Broadcast){Family::Movement,
-                          [](const Backprop& step) -> Tensors {
-                            return {ops::sum(step.dy(), other_axes(step.node.as<AxisList>(), step.dy().rank()))};
-                          },
-                          picking_rules};
+TAHR_PRIMITIVE(Broadcast){
+    Family::Movement,
+    [](const Backprop& step) -> Tensors {
+      return {ops::sum(step.dy(), other_axes(step.node.as<AxisList>(), step.dy().rank()))};
+    },
+    picking_rules,
+};
 
-TAHR_PRIMITIVE(Reshape){Family::Movement,
-                        [](const Backprop& step) -> Tensors { return {ops::reshape(step.dy(), step.x().shape())}; }};
+TAHR_PRIMITIVE(Reshape){
+    Family::Movement,
+    [](const Backprop& step) -> Tensors { return {ops::reshape(step.dy(), step.x().shape())}; },
+};
 
 /// [AxisList] Result axis i is operand axis axes[i].
 TAHR_PRIMITIVE(Transpose){Family::Movement, transpose_gradient, picking_rules};
@@ -105,7 +109,8 @@ TAHR_PRIMITIVE(Transpose){Family::Movement, transpose_gradient, picking_rules};
 TAHR_PRIMITIVE(Slice){
     Family::Movement,
     [](const Backprop& step) -> Tensors { return {pad_region(step.dy(), step.node.as<Region>(), step.x().shape())}; },
-    region_rules};
+    region_rules,
+};
 
 /// [Region] (x, scalar): the scalar everywhere, and x in the region of the result.
 TAHR_PRIMITIVE(Pad){Family::Movement, pad_gradient, region_rules};
@@ -115,8 +120,10 @@ TAHR_PRIMITIVE(Concatenate){Family::Movement, concatenation_gradient, concatenat
 
 /// [AxisList]
 TAHR_PRIMITIVE(Reverse){
-    Family::Movement, [](const Backprop& step) -> Tensors { return {ops::flip(step.dy(), step.node.as<AxisList>())}; },
-    [](const Node& node) { return shared_axes(node, node.type().shape.rank(), node.as<AxisList>()); }};
+    Family::Movement,
+    [](const Backprop& step) -> Tensors { return {ops::flip(step.dy(), step.node.as<AxisList>())}; },
+    [](const Node& node) { return shared_axes(node, node.type().shape.rank(), node.as<AxisList>()); },
+};
 
 Tensor broadcast_in_axes(const Tensor& x, const Shape& shape, const AxisList& axes) {
   if (x.shape() == shape) return x;
@@ -151,12 +158,14 @@ Tensor ops::pad(const Tensor& x, const Widths& widths, double fill) { return pad
 namespace ops::definitions {
 
 /// One size may be -1, for whatever is left.
-TAHR_OP() Tensor reshape(const Tensor& x, const Dims& newshape) {
+TAHR_OP()
+Tensor reshape(const Tensor& x, const Dims& newshape) {
   Shape target = resolve_reshape(x.shape(), newshape.shape());
   return x.shape() == target ? x.with_mask({}) : make_op(Op::Reshape, {x}, {x.dtype(), std::move(target)});
 }
 
-TAHR_OP() Tensor broadcast_to(const Tensor& x, const Dims& shape) {
+TAHR_OP()
+Tensor broadcast_to(const Tensor& x, const Dims& shape) {
   const Shape target = shape.shape();
   if (broadcast_shapes(x.shape(), target) != target) fail("Can't broadcast the shape {} to {}.", x.shape(), target);
   if (x.shape() == target) return x;
@@ -170,15 +179,18 @@ TAHR_OP() Tensor broadcast_to(const Tensor& x, const Dims& shape) {
   return broadcast_in_axes(reshape(x, kept), target, axes);
 }
 
-TAHR_OP() Tensor ravel(const Tensor& x) { return reshape(x, {x.shape().elements()}); }
+TAHR_OP()
+Tensor ravel(const Tensor& x) { return reshape(x, {x.shape().elements()}); }
 
-TAHR_OP() Tensor expand_dims(const Tensor& x, const AxisOrder& axis) {
+TAHR_OP()
+Tensor expand_dims(const Tensor& x, const AxisOrder& axis) {
   Shape shape = x.shape();
   for (const int added : Axes(axis).of(shape + Shape(axis.size(), 1))) shape.insert(shape.begin() + added, 1);
   return reshape(x, shape);
 }
 
-TAHR_OP() Tensor squeeze(const Tensor& x, const Axes& axis = {}) {
+TAHR_OP()
+Tensor squeeze(const Tensor& x, const Axes& axis = {}) {
   const AxisList chosen = axis.of(x.shape());
   Shape shape;
   for (int i = 0; i < x.rank(); ++i) {
@@ -191,7 +203,8 @@ TAHR_OP() Tensor squeeze(const Tensor& x, const Axes& axis = {}) {
 }
 
 /// The result's axis i is `x`'s axis `axes[i]`. Without them, the axes are reversed.
-TAHR_OP() Tensor transpose(const Tensor& x, const AxisOrder& axes = {}) {
+TAHR_OP()
+Tensor transpose(const Tensor& x, const AxisOrder& axes = {}) {
   if (!axes.empty() && std::ssize(Axes(axes).of(x.shape())) != x.rank()) {
     fail("The order {} must name each axis of the shape {} once.", Config::list_of(axes), x.shape());
   }
@@ -206,13 +219,15 @@ TAHR_OP() Tensor transpose(const Tensor& x, const AxisOrder& axes = {}) {
   return std::ranges::is_sorted(moving) ? reshape(x, shape) : make_op(Op::Transpose, {x}, {x.dtype(), shape}, order);
 }
 
-TAHR_OP() Tensor swapaxes(const Tensor& x, int axis1, int axis2) {
+TAHR_OP()
+Tensor swapaxes(const Tensor& x, int axis1, int axis2) {
   AxisList order = other_axes({}, x.rank());
   std::swap(order[x.shape().axis(axis1)], order[x.shape().axis(axis2)]);
   return transpose(x, order);
 }
 
-TAHR_OP() Tensor moveaxis(const Tensor& x, const AxisOrder& source, const AxisOrder& destination) {
+TAHR_OP()
+Tensor moveaxis(const Tensor& x, const AxisOrder& source, const AxisOrder& destination) {
   if (source.size() != destination.size()) fail("moveaxis needs one destination for each source.");
   AxisList order(x.rank());
   const AxisList staying = other_axes(Axes(source).of(x.shape()), x.rank());
@@ -222,13 +237,15 @@ TAHR_OP() Tensor moveaxis(const Tensor& x, const AxisOrder& source, const AxisOr
   return transpose(x, order);
 }
 
-TAHR_OP() Tensor flip(const Tensor& x, const Axes& axis = {}) {
+TAHR_OP()
+Tensor flip(const Tensor& x, const Axes& axis = {}) {
   const AxisList chosen = axis.of(x.shape());
   return chosen.empty() ? x : make_op(Op::Reverse, {x}, x.type(), chosen);
 }
 
 /// With None as the axis, the tensors are flattened first.
-TAHR_OP() Tensor concatenate(const Tensors& xs, std::optional<int> axis = 0) {
+TAHR_OP()
+Tensor concatenate(const Tensors& xs, std::optional<int> axis = 0) {
   if (xs.empty()) fail("concatenate needs at least one tensor.");
   Tensors parts = promote(xs);
   for (Tensor& part : parts) part = axis ? part : ravel(part);
@@ -246,14 +263,16 @@ TAHR_OP() Tensor concatenate(const Tensors& xs, std::optional<int> axis = 0) {
   return make_op(Op::Concatenate, parts, {parts.front().dtype(), first.with(joint, total)}, AxisList{joint});
 }
 
-TAHR_OP() Tensor stack(const Tensors& x, int axis = 0) {
+TAHR_OP()
+Tensor stack(const Tensors& x, int axis = 0) {
   Tensors expanded;
   for (const Tensor& part : promote(x)) expanded.push_back(expand_dims(part, axis));
   return concatenate(expanded, axis);
 }
 
 /// `x` whole, `repeats[i]` times along each axis.
-TAHR_OP() Tensor tile(const Tensor& x, const Dims& repeats) {
+TAHR_OP()
+Tensor tile(const Tensor& x, const Dims& repeats) {
   const int count = static_cast<int>(repeats.size());
   Tensor result = reshape(x, Shape(std::max(count - x.rank(), 0), 1) + x.shape());
   for (int i = 0; i < count; ++i) result = repeat_along(result, result.rank() - count + i, repeats[i], false);
@@ -261,7 +280,8 @@ TAHR_OP() Tensor tile(const Tensor& x, const Dims& repeats) {
 }
 
 /// Each element `repeats` times along one axis, or as often as its own entry of `repeats` says.
-TAHR_OP() Tensor repeat(const Tensor& x, const Ints& repeats, std::optional<int> axis = {}) {
+TAHR_OP()
+Tensor repeat(const Tensor& x, const Ints& repeats, std::optional<int> axis = {}) {
   const auto [source, at] = along(x, axis);
   if (repeats.size() == 1) return repeat_along(source, at, repeats[0], true);
   if (std::ssize(repeats) != source.size(at) ||

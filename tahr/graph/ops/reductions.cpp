@@ -97,8 +97,11 @@ AxisRules running_rules(const Node& node) { return shared_axes(node, node.type()
 }  // namespace
 
 /// [AxisList] This and the next four drop their axes, which ascend.
-TAHR_PRIMITIVE(ReduceSum){Family::Reduction, [](const Backprop& step) -> Tensors { return {spread(step, step.dy())}; },
-                          reduction_rules};
+TAHR_PRIMITIVE(ReduceSum){
+    Family::Reduction,
+    [](const Backprop& step) -> Tensors { return {spread(step, step.dy())}; },
+    reduction_rules,
+};
 /// [AxisList] NaN if any is.
 TAHR_PRIMITIVE(ReduceMax){Family::Reduction, extreme_gradient, reduction_rules};
 TAHR_PRIMITIVE(ReduceMin){Family::Reduction, extreme_gradient, reduction_rules};
@@ -107,12 +110,14 @@ TAHR_PRIMITIVE(ReduceProd){Family::Reduction, product_gradient, reduction_rules}
 TAHR_PRIMITIVE(ArgMax){Family::Reduction, nullptr, reduction_rules};
 
 /// [AxisList] This and the next two are inclusive, along one axis, which stays.
-TAHR_PRIMITIVE(CumSum){Family::Reduction,
-                       [](const Backprop& step) -> Tensors {
-                         const AxisList& axes = step.node.as<AxisList>();
-                         return {ops::flip(ops::cumsum(ops::flip(step.dy(), axes), axes.front()), axes)};
-                       },
-                       running_rules};
+TAHR_PRIMITIVE(CumSum){
+    Family::Reduction,
+    [](const Backprop& step) -> Tensors {
+      const AxisList& axes = step.node.as<AxisList>();
+      return {ops::flip(ops::cumsum(ops::flip(step.dy(), axes), axes.front()), axes)};
+    },
+    running_rules,
+};
 TAHR_PRIMITIVE(CumProd){Family::Reduction, running_gradient, running_rules};
 TAHR_PRIMITIVE(CumMax){Family::Reduction, running_gradient, running_rules};
 
@@ -120,11 +125,13 @@ Tensor cumulative_max(const Tensor& x, int axis) { return running(Op::CumMax, x,
 
 namespace ops::definitions {
 
-TAHR_OP() Tensor sum(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor sum(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return reduce(Op::ReduceSum, cast(x, total_type(x.dtype())), axis, keepdims);
 }
 
-TAHR_OP() Tensor prod(const Tensor& x, const Axes& axis = {}, bool keepdims = false, std::optional<DType> dtype = {}) {
+TAHR_OP()
+Tensor prod(const Tensor& x, const Axes& axis = {}, bool keepdims = false, std::optional<DType> dtype = {}) {
   return typed(reduce(Op::ReduceProd, cast(x, dtype.value_or(total_type(x.dtype()))), axis, keepdims), dtype);
 }
 
@@ -138,47 +145,54 @@ Tensor min(const Tensor& x, const Axes& axis = {}, bool keepdims = false, const 
   return extreme(Op::ReduceMin, x, axis, keepdims, initial);
 }
 
-TAHR_OP() Tensor mean(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor mean(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   double count = 1;
   for (const int reduced : axis.of(x.shape())) count *= static_cast<double>(x.size(reduced));
   return cast(sum(as_full_float(x), axis, keepdims) / count, float_type(x));
 }
 
 /// The biased variance.
-TAHR_OP() Tensor var(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor var(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   const Tensor full = as_full_float(x);
   return cast(mean(square(full - mean(full, axis, true)), axis, keepdims), float_type(x));
 }
 
-TAHR_OP() Tensor any(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+TAHR_OP()
+Tensor any(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return sum(cast(x, DType::Bool), axis, keepdims) > 0;
 }
-TAHR_OP() Tensor all(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
-  return sum(!x, axis, keepdims) == 0;
-}
+TAHR_OP()
+Tensor all(const Tensor& x, const Axes& axis = {}, bool keepdims = false) { return sum(!x, axis, keepdims) == 0; }
 
-TAHR_OP("module=math") Tensor logsumexp(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
-  const Tensor largest = stop_gradient(max(as_float(x), axis, true));
+TAHR_OP("module=math")
+Tensor logsumexp(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
+  const Tensor largest = ops::stop_gradient(max(as_float(x), axis, true));
   const Tensor shift = where(isfinite(largest), largest, 0);
   const Tensor total = log(sum(exp(x - shift), axis, keepdims));
   return total + reshape(shift, total.shape());
 }
 
 /// Int32: where the first maximum is.
-TAHR_OP("none=axis") Tensor argmax(const Tensor& x, std::optional<int> axis = -1, bool keepdims = false) {
+TAHR_OP("none=axis")
+Tensor argmax(const Tensor& x, std::optional<int> axis = -1, bool keepdims = false) {
   const auto [source, at] = along(x, axis);
   const Tensor found = reduce(Op::ArgMax, source, at, keepdims);
   return keepdims && !axis ? reshape(found, Shape(x.rank(), 1)) : found;
 }
 
-TAHR_OP("none=axis") Tensor argmin(const Tensor& x, std::optional<int> axis = -1, bool keepdims = false) {
+TAHR_OP("none=axis")
+Tensor argmin(const Tensor& x, std::optional<int> axis = -1, bool keepdims = false) {
   return argmax(is_float(x.dtype()) ? -x : bitwise_invert(x), axis, keepdims);
 }
 
-TAHR_OP() Tensor cumsum(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
+TAHR_OP()
+Tensor cumsum(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
   return running(Op::CumSum, x, axis, dtype);
 }
-TAHR_OP() Tensor cumprod(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
+TAHR_OP()
+Tensor cumprod(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
   return running(Op::CumProd, x, axis, dtype);
 }
 

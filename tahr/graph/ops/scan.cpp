@@ -108,12 +108,15 @@ Tensors make_loop(Op op, const TracedBody& body, const Tensors& operands, const 
 TAHR_PRIMITIVE(Scan){Family::Control, scan_gradient};
 
 /// [ScanSpec]
-TAHR_PRIMITIVE(While){Family::Control, [](const Backprop& step) -> Tensors {
-                        fail(
-                            "{}: a gradient can't pass through a while_loop, whose number of turns isn't known. Use "
-                            "scan, or fori_loop with fixed bounds, or apply stop_gradient to its results.",
-                            step.node.origin.layer ? step.node.origin.path() : "grad");
-                      }};
+TAHR_PRIMITIVE(While){
+    Family::Control,
+    [](const Backprop& step) -> Tensors {
+      fail(
+          "{}: a gradient can't pass through a while_loop, whose number of turns isn't known. Use "
+          "scan, or fori_loop with fixed bounds, or apply stop_gradient to its results.",
+          step.node.origin.layer ? step.node.origin.path() : "grad");
+    },
+};
 
 TracedBody TracedBody::of(const ScanBody& body, const Tensors& carries, const Tensors& sequences) {
   if (any_symbolic(carries) || any_symbolic(sequences))

@@ -91,9 +91,11 @@ Tensor rows_at(const Tensor& indices, const Shape& shape) {
 }  // namespace
 
 /// (updates, Int32 ids): zeros, with result[ids] += updates. Ids outside the result are dropped.
-TAHR_PRIMITIVE(ScatterAdd){Family::Movement,
-                           [](const Backprop& step) -> Tensors { return {take_or_zero(step.dy(), step.x(1))}; },
-                           scatter_add_rules};
+TAHR_PRIMITIVE(ScatterAdd){
+    Family::Movement,
+    [](const Backprop& step) -> Tensors { return {take_or_zero(step.dy(), step.x(1))}; },
+    scatter_add_rules,
+};
 
 /// [Combine] (x, Int32 ids, updates): x, with x[ids] combined with the updates. Ids outside are dropped. To set, no id
 /// inside may repeat.
@@ -103,16 +105,19 @@ TAHR_PRIMITIVE(Scatter){Family::Movement, scatter_gradient};
 TAHR_PRIMITIVE(DynamicSlice){
     Family::Movement,
     [](const Backprop& step) -> Tensors { return {dynamic_update(ops::zeros_like(step.x()), step.x(1), step.dy())}; },
-    box_rules};
+    box_rules,
+};
 
 /// (x, Int32 starts, update): x with the update in that box.
-TAHR_PRIMITIVE(DynamicUpdate){Family::Movement,
-                              [](const Backprop& step) -> Tensors {
-                                const Tensor& update = step.x(2);
-                                return {dynamic_update(step.dy(), step.x(1), ops::zeros_like(update)), Tensor(),
-                                        dynamic_slice(step.dy(), step.x(1), update.shape())};
-                              },
-                              box_rules};
+TAHR_PRIMITIVE(DynamicUpdate){
+    Family::Movement,
+    [](const Backprop& step) -> Tensors {
+      const Tensor& update = step.x(2);
+      return {dynamic_update(step.dy(), step.x(1), ops::zeros_like(update)), Tensor(),
+              dynamic_slice(step.dy(), step.x(1), update.shape())};
+    },
+    box_rules,
+};
 
 Tensor scatter_add(const Tensor& updates, const Tensor& ids, int64_t rows) {
   if (updates.shape().sub(0, ids.rank()) != ids.shape() || updates.dtype() == DType::Bool || rows < 0) {
@@ -143,7 +148,8 @@ TAHR_KERAS_MODULE("core")
 
 /// A box of `shape`, in which -1 is the rest of an axis. A start may be computed. A box that would reach outside is
 /// moved back in.
-TAHR_OP("call=start_indices") Tensor slice(const Tensor& inputs, const Tree& start_indices, const Dims& shape) {
+TAHR_OP("call=start_indices")
+Tensor slice(const Tensor& inputs, const Tree& start_indices, const Dims& shape) {
   const Tensor starts = starts_in(inputs.shape(), start_indices);
   if (std::ssize(shape) != inputs.rank()) fail("Expected a size for each axis of the shape {}.", inputs.shape());
   const bool is_fixed = start_indices.is_list() && std::ranges::all_of(start_indices.as_list(), &Tree::is_int);
@@ -194,7 +200,8 @@ Tensor scatter_update(const Tensor& inputs, const Tensor& indices, const Tensor&
 }
 
 /// Zeros, with each value added at its coordinates.
-TAHR_OP() Tensor scatter(const Tensor& indices, const Tensor& values, const Dims& shape) {
+TAHR_OP()
+Tensor scatter(const Tensor& indices, const Tensor& values, const Dims& shape) {
   return scatter_update(zeros(shape, values.dtype()), indices, values, "add");
 }
 

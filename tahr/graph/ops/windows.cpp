@@ -119,52 +119,63 @@ Tensor average_pool(const Tensor& x, const Window& window) {
 
 /// [Window] (x, kernel), with a kernel of (height, width, channels / groups, filters). Images are (batch, height,
 /// width, channels).
-TAHR_PRIMITIVE(Conv){Family::Product,
-                     [](const Backprop& step) -> Tensors {
-                       // The kernel's first, so that the layer's input can be freed before the input's gradient is
-                       // made.
-                       const Tensor kernel_gradient =
-                           window_gradient(step, 1, Op::ConvKernelGrad, {step.x(0), step.dy()});
-                       return {window_gradient(step, 0, Op::ConvInputGrad, {step.dy(), step.x(1)}), kernel_gradient};
-                     },
-                     by_image};
+TAHR_PRIMITIVE(Conv){
+    Family::Product,
+    [](const Backprop& step) -> Tensors {
+      // The kernel's first, so that the layer's input can be freed before the input's gradient is
+      // made.
+      const Tensor kernel_gradient = window_gradient(step, 1, Op::ConvKernelGrad, {step.x(0), step.dy()});
+      return {window_gradient(step, 0, Op::ConvInputGrad, {step.dy(), step.x(1)}), kernel_gradient};
+    },
+    by_image,
+};
 
 /// [Window] (dy, kernel): the adjoint of Conv in x. It is also the transposed convolution.
-TAHR_PRIMITIVE(ConvInputGrad){Family::Product,
-                              [](const Backprop& step) -> Tensors {
-                                return {window_gradient(step, 0, Op::Conv, {step.dy(), step.x(1)}),
-                                        window_gradient(step, 1, Op::ConvKernelGrad, {step.dy(), step.x(0)})};
-                              },
-                              by_image};
+TAHR_PRIMITIVE(ConvInputGrad){
+    Family::Product,
+    [](const Backprop& step) -> Tensors {
+      return {window_gradient(step, 0, Op::Conv, {step.dy(), step.x(1)}),
+              window_gradient(step, 1, Op::ConvKernelGrad, {step.dy(), step.x(0)})};
+    },
+    by_image,
+};
 
 /// [Window] (x, dy): the adjoint of Conv in the kernel.
-TAHR_PRIMITIVE(ConvKernelGrad){Family::Product,
-                               [](const Backprop& step) -> Tensors {
-                                 return {window_gradient(step, 0, Op::ConvInputGrad, {step.x(1), step.dy()}),
-                                         window_gradient(step, 1, Op::Conv, {step.x(0), step.dy()})};
-                               },
-                               by_image};
+TAHR_PRIMITIVE(ConvKernelGrad){
+    Family::Product,
+    [](const Backprop& step) -> Tensors {
+      return {window_gradient(step, 0, Op::ConvInputGrad, {step.x(1), step.dy()}),
+              window_gradient(step, 1, Op::Conv, {step.x(0), step.dy()})};
+    },
+    by_image,
+};
 
 /// [Window] Padding never wins. NaN if any is.
 TAHR_PRIMITIVE(MaxPool){
     Family::Pooling,
     [](const Backprop& step) -> Tensors { return {window_gradient(step, 0, Op::MaxPoolGrad, {step.x(), step.dy()})}; },
-    by_image};
+    by_image,
+};
 
 /// [Window] (x, dy): dy added at the first maximum, in row-major order, of each window.
 TAHR_PRIMITIVE(MaxPoolGrad){
     Family::Pooling,
     [](const Backprop& step) -> Tensors { return {Tensor(), at_maxima(step.x(), step.dy(), step.node.as<Window>())}; },
-    by_image};
+    by_image,
+};
 
 /// [Window]
 TAHR_PRIMITIVE(SumPool){
     Family::Pooling,
-    [](const Backprop& step) -> Tensors { return {window_gradient(step, 0, Op::SumPoolGrad, {step.dy()})}; }, by_image};
+    [](const Backprop& step) -> Tensors { return {window_gradient(step, 0, Op::SumPoolGrad, {step.dy()})}; },
+    by_image,
+};
 
 /// [Window] (dy): the adjoint of SumPool.
 TAHR_PRIMITIVE(SumPoolGrad){
     Family::Pooling,
-    [](const Backprop& step) -> Tensors { return {window_gradient(step, 0, Op::SumPool, {step.dy()})}; }, by_image};
+    [](const Backprop& step) -> Tensors { return {window_gradient(step, 0, Op::SumPool, {step.dy()})}; },
+    by_image,
+};
 
 }  // namespace tahr

@@ -9,6 +9,9 @@ namespace tahr::ops {
 /// `kernel` is (height, width, channels / groups, filters), and sets the window's size.
 Tensor conv(const Tensor& x, const Tensor& kernel, Window window);
 
+/// For `{}`, which would fit both a window and the strides of Keras's `conv`.
+inline Tensor conv(const Tensor& x, const Tensor& kernel, std::nullptr_t) { return conv(x, kernel, Window()); }
+
 /// The adjoint of `conv` with this kernel and window: it takes that convolution's result, and gives an image of its
 /// input's `size`. So `kernel` is (height, width, filters, channels), as in Keras's Conv2DTranspose.
 Tensor conv_transpose(const Tensor& x, const Tensor& kernel, Window window, Window::Pair size);
