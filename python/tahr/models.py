@@ -59,7 +59,7 @@ class Model(Trainer):
         self._follow_body()
 
     def _follow_body(self) -> None:
-        if self._body and _core.model.has_graph(self._body):
+        if self._body and not _core.layer.built(self) and _core.model.has_graph(self._body):
             _core.layer.build(self, [tensor.shape for tensor in self.inputs])
 
     @classmethod
@@ -230,8 +230,7 @@ class Sequential(Model, built_in="Sequential"):
     def add(self, layer: Layer | Tensor) -> None:
         """A layer that doesn't fit is an error, and is not added."""
         native = self._body or self
-        is_empty = not _core.model.has_graph(native) and not self.layers
-        if isinstance(layer, Layer) and layer._batch_shape and is_empty:
+        if isinstance(layer, Layer) and layer._batch_shape and not self.layers and not _core.model.has_graph(native):
             dtype = "int32" if layer._built_in == "Embedding" else "float32"
             _core.model.add_input(native, Input(batch_shape=layer._batch_shape, dtype=dtype))
         (_core.model.add_input if isinstance(layer, Tensor) else _core.model.add)(native, layer)

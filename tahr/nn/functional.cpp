@@ -130,15 +130,15 @@ class SequentialModel : public GraphModel {
       return;
     }
     if (std::ranges::count(layer.flatten(), handle()) > 0) fail("The Sequential '{}' can't contain itself.", name());
-    Layers extended = layers_;
-    extended.push_back(layer);
-    require_unique_names(name(), extended);
+    const auto namesake = owners_.find(layer.name());
+    if (namesake != owners_.end()) require_unique_names(name(), {layers_[namesake->second], layer});
     if (!ends_.empty()) {
       const OriginScope scope(name());
       ends_.push_back(layer.call(ends_.back()));
     }
     if (!options().trainable) layer.set_trainable(false);
-    layers_ = extended;
+    owners_.emplace(layer.name(), layers_.size());
+    layers_.push_back(layer);
     changed();
   }
 
@@ -146,6 +146,7 @@ class SequentialModel : public GraphModel {
     if (layers_.empty()) fail("The Sequential '{}' has no layer to remove.", name());
     const Layer last = layers_.back();
     layers_.pop_back();
+    if (owners_.at(last.name()) == layers_.size()) owners_.erase(last.name());
     if (!ends_.empty()) ends_.pop_back();
     changed();
     return last;
@@ -194,6 +195,8 @@ class SequentialModel : public GraphModel {
   }
 
   Layers layers_;
+  /// Where each name first stands.
+  std::unordered_map<std::string, size_t> owners_;
   /// The input, and then each layer's outputs; empty while the input's shape is unknown.
   std::vector<Tensors> ends_;
   Tensors extras_;

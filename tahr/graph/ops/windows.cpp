@@ -79,7 +79,8 @@ Tensor window_gradient(const Backprop& step, size_t index, Op op, const Tensors&
 
 AxisRules by_image(const Node& node) {
   if (node.op == Op::ConvKernelGrad) return {{{0, 0}, {kSummed}}};
-  return family_of(node.op) == Family::Product ? AxisRules{{{0, kWhole}, {0}}} : shared_axes(node, 1);
+  if (family_of(node.op) == Family::Product) return {{{0, kWhole}, {0}}};
+  return shared_axes(node, 1);
 }
 
 }  // namespace

@@ -63,7 +63,8 @@ add("""abs absolute angle arcsinh arctan cbrt ceil conj conjugate copy cos cosh 
     fabs floor i0 imag isreal negative rad2deg real round sign signbit sin sinc sinh square stop_gradient tanh
     trunc celu elu gelu glu hard_shrink hard_sigmoid hard_silu hard_swish hard_tanh leaky_relu log_sigmoid
     log_softmax relu relu6 selu sigmoid silu soft_shrink softmax softplus softsign sparse_plus sparse_sigmoid
-    sparsemax squareplus swish tanh_shrink zeros_like ones_like convert_to_tensor array convert_to_numpy""", X)  # fmt: skip
+    sparsemax squareplus swish tanh_shrink zeros_like ones_like convert_to_tensor
+    array convert_to_numpy""", X)  # fmt: skip
 add("arccos arcsin arctanh erfinv tan", UNIT)
 add("log log10 log1p log2 reciprocal rsqrt sqrt lgamma", POSITIVE)
 add("arccosh", POSITIVE + 1)
