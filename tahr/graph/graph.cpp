@@ -1,7 +1,7 @@
 #include "tahr/graph/graph.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <queue>
 
 #include "tahr/core/text.h"
 
@@ -9,38 +9,52 @@ namespace tahr {
 
 std::vector<const Node*> ordered_nodes(const Tensors& results, uint64_t first_id) {
   std::vector<const Node*> nodes;
-  std::unordered_set<const Node*> seen;
+  // Operands are older than their nodes, so all the ways to a node meet at the top of this queue.
+  std::priority_queue<std::pair<uint64_t, const Node*>> waiting;
   const auto visit = [&](const Tensors& tensors) {
     for (const Tensor& tensor : tensors) {
-      if (tensor.node().id >= first_id && seen.insert(&tensor.node()).second) nodes.push_back(&tensor.node());
+      if (const Node& node = tensor.node(); node.id >= first_id) waiting.emplace(node.id, &node);
     }
   };
-  visit(results);
-  for (size_t i = 0; i < nodes.size(); ++i) visit(nodes[i]->inputs);
-  std::ranges::sort(nodes, {}, &Node::id);
+  for (visit(results); !waiting.empty();) {
+    const Node* node = waiting.top().second;
+    waiting.pop();
+    if (nodes.empty() || nodes.back() != node) visit(nodes.emplace_back(node)->inputs);
+  }
+  std::ranges::reverse(nodes);
   return nodes;
 }
 
 Tensors inline_graph(const Graph& graph, const Tensors& arguments, const Rewriter& rewriter) {
   const BuildingScope building;
-  std::unordered_map<const Node*, Tensors> replaced;
-  for (size_t i = 0; i < arguments.size(); ++i) replaced[&graph.parameters[i].node()] = {arguments[i]};
+  const std::vector<const Node*> nodes = ordered_nodes(graph.results);
+  std::vector<uint64_t> ids;
+  for (const Node* node : nodes) ids.push_back(node->id);
+  const auto place = [&](const Tensor& tensor) -> size_t {
+    return std::ranges::lower_bound(ids, tensor.node().id) - ids.begin();
+  };
+  std::vector<Tensors> replaced(nodes.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const size_t at = place(graph.parameters[i]);
+    if (at < nodes.size() && nodes[at] == &graph.parameters[i].node()) replaced[at] = {arguments[i]};
+  }
   const auto lookup = [&](const Tensors& tensors) {
     Tensors result;
-    for (const Tensor& tensor : tensors) result.push_back(replaced.at(&tensor.node())[tensor.index()]);
+    result.reserve(tensors.size());
+    for (const Tensor& tensor : tensors) result.push_back(replaced[place(tensor)][tensor.index()]);
     return result;
   };
-  for (const Node* node : ordered_nodes(graph.results)) {
-    if (replaced.contains(node)) continue;
+  for (size_t at = 0; at < nodes.size(); ++at) {
+    const Node* node = nodes[at];
+    if (!replaced[at].empty()) continue;
     if (node->op == Op::Parameter || node->op == Op::Symbol) {
       fail(
           "A {} tensor{} has no value here: it belongs to a model's description, or to another jit function, loop or "
-          "branch. "
-          "Return it from there, or pass it in as an argument.",
+          "branch. Return it from there, or pass it in as an argument.",
           node->type(), node->origin.layer ? sprint(" from '{}'", node->origin.path()) : "");
     }
     const OriginScope scope(node->origin);
-    replaced[node] = rewriter(*node, lookup(node->inputs));
+    replaced[at] = rewriter(*node, lookup(node->inputs));
   }
   return lookup(graph.results);
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 namespace tahr::cpu {
@@ -21,6 +22,10 @@ constexpr int64_t kMostCachedElements = 1 << 16;
 
 /// A chain that waits keeps its operands alive, so it may wait for only so many steps.
 constexpr int kLongestWait = 16;
+
+/// Limits on the search for what can share a loop, which keep a very wide model's planning linear.
+constexpr size_t kMostLinked = 2048;
+constexpr size_t kMostSharers = 256;
 
 /// Whether one loop's blocks can suit both reductions.
 bool share_blocks(const Operation& a, const Operation& b) {
@@ -141,8 +146,13 @@ class Fuser {
     std::vector<int> linked{first};
     std::set<int> seen{first};
     const auto link = [&](int index) {
-      if (index < 0 || index >= visited_ || states_[index].is_finished) return;
+      if (index < 0 || index >= visited_ || states_[index].is_finished || linked.size() == kMostLinked) return;
       if (at(index).loop_size() == at(first).loop_size() && seen.insert(index).second) linked.push_back(index);
+    };
+    std::set<int> explored;
+    const auto link_consumers = [&](int value) {
+      const std::vector<int>& consumers = values_[value].consumers;
+      if (consumers.size() <= kMostSharers && explored.insert(value).second) std::ranges::for_each(consumers, link);
     };
     std::vector<int> due;
     std::vector<const Operation*> folds;
@@ -151,9 +161,9 @@ class Fuser {
       const Operation& operation = at(index);
       for (const View& input : operation.inputs) {
         link(waiting_producer(input));
-        if (input.layout.is_dense()) std::ranges::for_each(values_[input.value].consumers, link);
+        if (input.layout.is_dense()) link_consumers(input.value);
       }
-      std::ranges::for_each(output_of(index).consumers, link);
+      link_consumers(operation.outputs.front().value);
       if (!output_of(index).is_pinned) continue;
       if (operation.kind != Kind::Map) {
         if (!std::ranges::all_of(folds, [&](const Operation* fold) { return share_blocks(*fold, operation); }))
@@ -180,7 +190,8 @@ class Fuser {
 
   /// Whether an unfinished operation that isn't among `members` takes the output.
   bool is_wanted(int index, const std::set<int>& members) {
-    return std::ranges::any_of(output_of(index).consumers, [&](int consumer) {
+    // The latest are the likeliest to be unfinished.
+    return std::ranges::any_of(output_of(index).consumers | std::views::reverse, [&](int consumer) {
       return !states_[consumer].is_finished && !members.contains(consumer);
     });
   }

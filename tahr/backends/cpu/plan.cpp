@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "tahr/backends/cpu/early_updates.h"
 #include "tahr/backends/cpu/pointwise.h"
@@ -75,17 +76,13 @@ class Allocator {
   /// The smallest gap that fits, or else the end.
   size_t take(size_t bytes) {
     bytes = whole_lines(std::max<size_t>(bytes, 1));
-    auto best = gaps_.end();
-    for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
-      if (gap->second >= bytes && (best == gaps_.end() || gap->second < best->second)) best = gap;
-    }
+    const auto best = gaps_by_size_.lower_bound({bytes, 0});
     size_t offset = end_;
-    if (best == gaps_.end()) {
+    if (best == gaps_by_size_.end()) {
       peak = std::max(peak, end_ += bytes);
     } else {
-      offset = best->first;
-      if (best->second > bytes) gaps_[offset + bytes] = best->second - bytes;
-      gaps_.erase(best);
+      offset = best->second;
+      if (const size_t size = remove_gap(offset); size > bytes) add_gap(offset + bytes, size - bytes);
     }
     sizes_[offset] = bytes;
     return offset;
@@ -93,20 +90,33 @@ class Allocator {
 
   void give_back(size_t offset) {
     size_t end = offset + sizes_.extract(offset).mapped();
-    if (const auto after = gaps_.extract(end)) end += after.mapped();
+    if (gaps_.contains(end)) end += remove_gap(end);
     if (auto before = gaps_.lower_bound(offset); before != gaps_.begin()) {
       --before;
-      if (before->first + before->second == offset) offset = gaps_.extract(before).key();
+      if (before->first + before->second == offset) offset -= remove_gap(before->first);
     }
     if (end == end_) {
       end_ = offset;
     } else {
-      gaps_[offset] = end - offset;
+      add_gap(offset, end - offset);
     }
   }
 
  private:
+  void add_gap(size_t offset, size_t size) {
+    gaps_[offset] = size;
+    gaps_by_size_.emplace(size, offset);
+  }
+
+  /// Gives its size.
+  size_t remove_gap(size_t offset) {
+    const size_t size = gaps_.extract(offset).mapped();
+    gaps_by_size_.erase({size, offset});
+    return size;
+  }
+
   std::map<size_t, size_t> gaps_;
+  std::set<std::pair<size_t, size_t>> gaps_by_size_;
   std::map<size_t, size_t> sizes_;
   size_t end_ = 0;
 };
