@@ -108,6 +108,25 @@ Named<Layer> layer_options(const Layer& layer) {
   return layers;
 }
 
+/// Arrays keep the 64-bit types that the layer asks for.
+Tensors inputs_for(const Layer& layer, const nb::object& inputs) {
+  Tensors tensors;
+  for (const nb::handle input : inputs) {
+    const bool is_wide_array =
+        !nb::hasattr(input, "_handle") && nb::cast<int>(nb::getattr(input, "itemsize", nb::int_(0))) == 8;
+    if (is_wide_array) {
+      const WideTypes wide = is_model(layer) ? Model(layer).impl().wide_types()
+                                             : WideTypes{.floats = layer.dtype_policy().compute == DType::Float64};
+      const auto array = from_python<Array>(input);
+      tensors.push_back((is_float(array.dtype()) ? wide.floats : wide.integers) ? constant(array.copy())
+                                                                                : from_python<Tensor>(input));
+    } else {
+      tensors.push_back(from_python<Tensor>(input));
+    }
+  }
+  return tensors;
+}
+
 CallOptions call_options(const nb::object& keywords) {
   const Keywords given(keywords);
   CallOptions options;
@@ -186,8 +205,8 @@ void bind_layer(Functions layer) {
     return handle_to(make_layer<PythonLayer<LayerImpl>>(self, class_name, name, trainable));
   });
   layer.def("of_function", make_lambda);
-  layer.def("call", [](const Layer& self, const Tensors& inputs, const nb::object& options) {
-    return self.call(inputs, call_options(options));
+  layer.def("call", [](const Layer& self, const nb::object& inputs, const nb::object& options) {
+    return self.call(inputs_for(self, inputs), call_options(options));
   });
   layer.def("build", [](const Layer& self, const Shapes& shapes) { self.build(shapes); });
   layer.def("call_body", [](const Layer& self, const Tensors& inputs, const nb::object& options) {

@@ -75,7 +75,7 @@ void bind_variables(Functions variable) {
     return self.value();
   });
   variable.def_without_gil("array", &Variable::array);
-  variable.def_without_gil("assign", &Variable::assign);
+  variable.def_without_gil("assign", [](const Variable& self, const Tensor& value) { self.assign(value); });
 }
 
 void bind_random(Functions draws) {

@@ -206,7 +206,7 @@ class GraphMaker {
 
   Tensor controlled(const Tensor& x) {
     const Tensor other = partner(x);
-    switch (between(0, 4)) {
+    switch (between(0, 5)) {
       case 0:
         return switch_case(positions({}, 3), {[&] { return Tensors{x}; }, [&] { return Tensors{tanh(x * other)}; },
                                               [&] { return Tensors{softmax(x)}; }})[0];
@@ -218,7 +218,13 @@ class GraphMaker {
         return x + cast(fori_loop(0, positions({}, 4), turn, {cast(positions(x.shape(), 3), DType::Float32)})[0],
                         x.dtype());
       }
-      case 3: return remat([&] { return Tensors{tanh(x) * sin(other)}; })[0];
+      case 3: {
+        const auto sine = [](const Tensors& y) {
+          return WithGradient{{sin(y[0])}, [y](const Tensors& up) { return Tensors{up[0] * cos(y[0])}; }};
+        };
+        return custom_gradient(sine, {x})[0];
+      }
+      case 4: return remat([&] { return Tensors{tanh(x) * sin(other)}; })[0];
       default: return vectorized_map([](const Tensors& row) { return Tensors{row[0] - mean(row[0])}; }, {x})[0];
     }
   }

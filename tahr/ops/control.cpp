@@ -30,6 +30,10 @@ Tensor single(const Tensor& x, std::string_view what) {
   return reshape(x, Shape());
 }
 
+void require_equal_counts(size_t first, size_t other) {
+  if (first != other) fail("All branches must return as many tensors, and these return {} and {}.", first, other);
+}
+
 Tensors traced_case(const Tensor& index, const std::vector<Branch>& branches) {
   const uint64_t first_id = next_node_id();
   std::vector<Tensors> results;
@@ -50,8 +54,7 @@ Tensors traced_case(const Tensor& index, const std::vector<Branch>& branches) {
   }
   const size_t count = results.front().size();
   for (size_t i = 0; i < branches.size(); ++i) {
-    if (results[i].size() != count)
-      fail("All branches must return as many tensors, and these return {} and {}.", count, results[i].size());
+    require_equal_counts(count, results[i].size());
     for (size_t j = 0; j < assigned.size(); ++j) {
       results[i].push_back(exits[i].try_emplace(assigned[j].identity(), unchanged[j]).first->second);
     }
@@ -122,6 +125,14 @@ Tensors switch_case(const Tensor& index, const std::vector<Branch>& branches) {
 }
 
 Tensors cond(const Tensor& pred, const Branch& if_true, const Branch& if_false) {
+  if (pred.is_symbolic()) {
+    // A model's description has no branches, and nothing in it assigns.
+    Tensors results = if_true();
+    const Tensors others = if_false();
+    require_equal_counts(results.size(), others.size());
+    for (size_t i = 0; i < results.size(); ++i) results[i] = where(pred, results[i], others[i]);
+    return results;
+  }
   return switch_case(!single(pred, "The condition of a cond"), {if_true, if_false});
 }
 

@@ -65,6 +65,10 @@ class Variable {
 
   /// Inside a step, these take effect on each run. The shape must be the variable's.
   void assign(const Tensor& value) const;
+  template <std::same_as<Array> Data>
+  void assign(const Data& value) const {
+    assign(is_wide(dtype()) ? constant(value) : Tensor(value));
+  }
   void assign_add(const Tensor& change) const;
   void assign_sub(const Tensor& change) const;
 

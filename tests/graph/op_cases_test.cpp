@@ -138,14 +138,48 @@ void expect_random_cases_hold(uint32_t first, uint32_t count) {
   }
 }
 
-TEST(RandomCases, UseEveryType) {
+TEST(RandomCases, UseEveryTypeAndEveryKindOfOp) {
   std::set<DType> types;
-  for (uint32_t seed = 0; seed < kRandomCases; ++seed) {
-    const Graph graph = random_case(seed).trace();
+  std::set<Op> ops;
+  for (uint32_t seed = 0; seed < 100; ++seed) {
+    const Graph graph = random_case(seed).with_gradients().trace();
     for (const Node* node : ordered_nodes(graph.results)) types.insert(node->output().dtype());
+    collect_ops(graph, ops);
   }
   for (const char* name : {"int8", "uint8", "int16", "uint16", "int64", "float16", "bfloat16", "float64"}) {
     EXPECT_TRUE(types.contains(parse_dtype(name))) << name;
+  }
+  using enum Op;
+  for (const Op op : {Case,
+                      While,
+                      Scan,
+                      CustomGradient,
+                      ArgSort,
+                      CumProd,
+                      CumMax,
+                      Scatter,
+                      DynamicSlice,
+                      DynamicUpdate,
+                      Xor,
+                      ShiftLeft,
+                      ShiftRight,
+                      Quotient,
+                      Remainder,
+                      Fft,
+                      Erfc,
+                      ErfInv,
+                      Lgamma,
+                      Polygamma,
+                      Atan2,
+                      Gammainc,
+                      GammaincSlope,
+                      Cholesky,
+                      TriangularSolve,
+                      Lu,
+                      Qr,
+                      Eigh,
+                      Svd}) {
+    EXPECT_TRUE(ops.contains(op)) << op_name(op);
   }
 }
 

@@ -74,7 +74,7 @@ def test_a_loop_writes_its_cache_in_place(device):
     ("function", "named"),
     [
         (lambda x: ops.cond(x > 0, lambda: x, lambda: (x, x)), "structure"),
-        (lambda x: ops.cond(x > 0, lambda: x, lambda: ops.zeros(2)), r"\(2,?\)"),
+        (lambda x: ops.cond(x > 0, lambda: ops.zeros(3), lambda: ops.zeros(2)), r"\(2,?\)"),
         (lambda x: ops.while_loop(lambda y: ops.sum(y) < 3, lambda y: ops.stack([y, y]), x), r"\(2,?\)"),
         (lambda x: tahr.grad(ops.while_loop(lambda y: y < 3, lambda y: y * 2, x), x), "gradient"),
         (lambda x: ops.nonzero(x[None]), "shape"),
@@ -83,6 +83,13 @@ def test_a_loop_writes_its_cache_in_place(device):
 def test_mistakes_are_named(function, named):
     with pytest.raises(tahr.InputError, match=named):
         tahr.jit(function)(1.0)
+
+
+def test_cond_in_a_model_of_ops(tmp_path):
+    x = tahr.Input((1,))
+    tahr.Model(x, ops.cond(ops.sum(x) > 0, lambda: x * 2, lambda: -x)).save(tmp_path / "m.keras")
+    model = tahr.load_model(tmp_path / "m.keras")
+    assert [model(np.array([[value]])).item() for value in (3.0, -4.0)] == [6, 4]
 
 
 def test_a_tape_sees_only_what_it_recorded():

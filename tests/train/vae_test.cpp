@@ -8,6 +8,7 @@
 #include "tahr/nn/layers/time_distributed.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/optimizers.h"
+#include "tahr/ops/control.h"
 #include "tahr/ops/random.h"
 #include "tahr/runtime/random.h"
 #include "tahr/train/checkpoint.h"
@@ -159,7 +160,8 @@ TEST(Lambda, SaysWhyItCannotBeSaved) {
   const std::vector<std::pair<std::function<Tensor(const Tensor&)>, std::string>> cases{
       {[](const Tensor& h) { return h / h.size(0); }, "size that is open"},
       {[&](const Tensor& h) { return h * scale; }, "variable 'scale'"},
-      {[](const Tensor& h) { return h + random::randint({3}, 0, 5); }, "randint"}};
+      {[](const Tensor& h) { return ops::map([](const Tensors& row) { return row; }, {h})[0]; },
+       "inside a layer's call"}};
   for (const auto& [function, reason] : cases) {
     const testing::Warnings warnings;
     const Lambda layer(function, {.name = "mine"});

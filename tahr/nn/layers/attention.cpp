@@ -107,8 +107,8 @@ class MultiHeadAttentionLayer : public Configured<MultiHeadAttentionOptions, Lay
                              .bias_constraint = options_.bias_constraint,
                              .activity_regularizer = options_.activity_regularizer,
                              .name = name});
-    layer.build(input);
-    return layer.set_dtype_policy(dtype_policy());
+    layer.set_dtype_policy(dtype_policy()).build(input);
+    return layer;
   }
 
   /// The scores' axes are the shared ones with the heads, then the query's attended ones, then the key's.

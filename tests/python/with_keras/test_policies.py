@@ -21,7 +21,10 @@ def network(library):
     layers = library.layers
     ids = library.Input((6,), dtype="int32")
     chain = [layers.Embedding(9, 8), layers.Conv1D(8, 2, padding="same"), layers.BatchNormalization()]
-    chain += [layers.Bidirectional(layers.LSTM(4, return_sequences=True)), layers.LayerNormalization()]
+    chain += [
+        layers.Bidirectional(layers.LSTM(4, recurrent_initializer="random_normal", return_sequences=True)),
+        layers.LayerNormalization(),
+    ]
     outputs = [ids]
     for layer in chain:
         outputs.append(layer(outputs[-1]))
@@ -81,6 +84,7 @@ def test_float64_keeps_every_digit(policy, tmp_path):
     model.fit(x, x[:, :2], verbose=0)
     model.save(tmp_path / "m.keras")
     kernel, bias = model.get_weights()
+    assert_allclose(model(x), np.tanh(x @ kernel + bias), rtol=1e-14)
     assert_allclose(tahr.load_model(tmp_path / "m.keras").predict(x, verbose=0), np.tanh(x @ kernel + bias), rtol=1e-14)
 
 

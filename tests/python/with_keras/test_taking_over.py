@@ -96,7 +96,6 @@ def power(exponent):
     [
         (lambda: around(Hiding()), "compute_mask"),
         (lambda: around(Shifted()), "__call__"),
-        (lambda: around(Doubled(dtype="float64")), "float64"),
         (lambda: around(around(Doubled(name="twin")), around(Doubled(name="twin"))), "named 'twin'"),
         (frozen_kernel, "'trainable' for the weight 'kernel'"),
         (late_regularizer, "regularizer for the weight 'kernel'"),
