@@ -19,14 +19,14 @@ constexpr int64_t kMostElements = 6000;
 /// so that rounding can't decide a tie differently on two backends.
 class GraphMaker {
  public:
-  using NextInput = std::function<Tensor(const Shape&)>;
+  using NextInput = std::function<Tensor(const Sample&)>;
 
-  GraphMaker(uint32_t seed, NextInput input) : random_({seed, 0}), input_(std::move(input)) {}
+  GraphMaker(uint32_t seed, NextInput input) : random_({seed, 0}), next_(std::move(input)) {}
 
   Tensors results() {
     Shape shape;
     for (int64_t rank = between(1, 4); shape.rank() < rank;) shape.push_back(odd_size(rank));
-    made_ = {input_(shape)};
+    made_ = {input(shape)};
     while (std::ssize(made_) <= kSteps) {
       const Tensor next = step(one_in(4) ? earlier() : made_.back());
       if (next.shape().elements() <= kMostElements) made_.push_back(next);
@@ -35,11 +35,12 @@ class GraphMaker {
   }
 
  private:
+  Tensor input(const Shape& shape) { return next_(normal(shape)); }
   int between(int64_t low, int64_t high) { return static_cast<int>(low + random_.below(high - low + 1)); }
   bool one_in(int count) { return random_.below(count) == 0; }
   int any_axis(const Tensor& x) { return between(0, x.rank() - 1); }
   Tensor earlier() { return made_[random_.below(std::ssize(made_))]; }
-  Tensor jittered(const Tensor& x) { return x + input_(x.shape()); }
+  Tensor jittered(const Tensor& x) { return x + input(x.shape()); }
 
   int64_t odd_size(int64_t rank) {
     constexpr int64_t kSizes[] = {1, 2, 3, 5, 7, 8, 9, 16, 17, 31, 33, 67};
@@ -55,11 +56,11 @@ class GraphMaker {
     }
     Shape shape = x.shape().from(between(0, x.rank()));
     for (int64_t& size : shape) size = one_in(3) ? 1 : size;
-    return input_(shape);
+    return input(shape);
   }
 
   Tensor step(const Tensor& x) {
-    if (x.rank() == 0) return x * input_({odd_size(2), 3});
+    if (x.rank() == 0) return x * input({odd_size(2), 3});
     switch (between(0, 16)) {
       case 0:
       case 1: return unary(x);
@@ -145,7 +146,7 @@ class GraphMaker {
     const double scale = 1 / std::sqrt(depth);
     if (x.rank() > 1 && x.size(-2) < 70 && one_in(3)) return einsum("...ik,...jk->...ij", {x, tanh(x)}) / depth;
     const Shape batch = one_in(2) ? x.shape().sub(0, -2) : Shape();
-    return matmul(x, input_(batch + Shape{depth, odd_size(x.rank())})) * scale;
+    return matmul(x, input(batch + Shape{depth, odd_size(x.rank())})) * scale;
   }
 
   Tensor windowed(const Tensor& x) {
@@ -158,13 +159,13 @@ class GraphMaker {
     if (one_in(4)) window.groups = image.size(3);
     const int64_t filters = window.groups > 1 ? window.groups : odd_size(3);
     const Shape kernel{window.size[0], window.size[1], image.size(3) / window.groups, filters};
-    return conv(image, input_(kernel), window.padded_same(size)) / std::sqrt(kernel.sub(0, 3).elements());
+    return conv(image, input(kernel), window.padded_same(size)) / std::sqrt(kernel.sub(0, 3).elements());
   }
 
   Tensor composite(const Tensor& x) {
     if (one_in(3)) return softmax(x, any_axis(x));
-    const Tensor scale = input_({x.size(-1)});
-    const Tensor offset = input_({x.size(-1)});
+    const Tensor scale = input({x.size(-1)});
+    const Tensor offset = input({x.size(-1)});
     // A large epsilon, since a nearly constant operand would have its rounding errors magnified.
     constexpr double kEpsilon = 0.3;
     if (one_in(2)) return layer_norm(x, scale, offset, kEpsilon);
@@ -182,20 +183,19 @@ class GraphMaker {
     }
   }
 
-  /// Whole numbers from a fresh input, which no backend has rounded.
-  Tensor positions(const Shape& shape, int64_t limit) { return mod(cast(input_(shape) * 64, DType::Int32), limit); }
+  /// Whole numbers decide every order and choice, so that neither rounding nor a finite difference can change one.
+  Tensor positions(const Shape& shape, int64_t limit) { return next_(whole(shape, 0, limit - 1)); }
 
   Tensor ordered(const Tensor& x) {
     const int axis = any_axis(x);
-    // Only a fresh input decides an order, since among many values two are always close.
     switch (between(0, 5)) {
-      case 0: return take_along_axis(x, argsort(input_(x.shape()), axis), axis);
-      case 1: return take_along_axis(x, top_k(input_(x.shape()), between(1, x.size(-1)))[1], -1);
-      case 2: return x * 0.5 + cumulative_max(input_(x.shape()), axis) * 0.3;
+      case 0: return take_along_axis(x, argsort(positions(x.shape(), 99) * 0.5, axis), axis);
+      case 1: return take_along_axis(x, top_k(positions(x.shape(), 99), between(1, x.size(-1)))[1], -1);
+      case 2: return x * 0.5 + cumulative_max(input(x.shape()), axis) * 0.3;
       case 3: return cumprod(cos(x * 0.3), axis);
       case 4: {
         const Combine combine = std::array{Combine::Set, Combine::Min, Combine::Max}[between(0, 2)];
-        return scatter_rows(x, positions({3}, x.size(0) + 1), input_(x.shape().with(0, 3)), combine);
+        return scatter_rows(x, positions({3}, x.size(0) + 1), input(x.shape().with(0, 3)), combine);
       }
       default: {
         const Tensor box = slice(x, positions({x.rank()}, 4), x.shape().with(axis, between(1, x.size(axis))));
@@ -258,7 +258,7 @@ class GraphMaker {
   }
 
   HostRandom random_;
-  NextInput input_;
+  NextInput next_;
   Tensors made_;
 };
 
@@ -267,13 +267,13 @@ class GraphMaker {
 Case random_case(uint32_t seed) {
   Case made{.name = sprint("random_{}", seed), .checks = {.tolerance = 1e-4}};
   // A first run learns which inputs the graph asks for.
-  GraphMaker(seed, [&](const Shape& shape) {
-    made.samples.push_back(normal(shape));
+  GraphMaker(seed, [&](const Sample& sample) {
+    made.samples.push_back(sample);
     return parameter(made.samples.back().type);
   }).results();
   made.function = [seed](const Tensors& inputs) {
     auto next = inputs.begin();
-    return GraphMaker(seed, [&](const Shape&) { return *next++; }).results();
+    return GraphMaker(seed, [&](const Sample&) { return *next++; }).results();
   };
   return made;
 }

@@ -32,7 +32,7 @@ TEST(XlaConformance, ExtremesOnTwoDevices) {
 
 TEST(SlowXlaConformance, OneDevice) { expect_conformance(1, 1, 200); }
 TEST(SlowXlaConformance, ThreeDevices) { expect_conformance(3, 1, 60); }
-TEST(SlowXlaConformance, EightDevices) { expect_conformance(8, 1, 60); }
+TEST(SlowXlaConformance, EightDevices) { expect_conformance(8, 1, 130); }
 
 }  // namespace
 }  // namespace tahr

@@ -21,10 +21,8 @@ def network(library):
     layers = library.layers
     ids = library.Input((6,), dtype="int32")
     chain = [layers.Embedding(9, 8), layers.Conv1D(8, 2, padding="same"), layers.BatchNormalization()]
-    chain += [
-        layers.Bidirectional(layers.LSTM(4, recurrent_initializer="random_normal", return_sequences=True)),
-        layers.LayerNormalization(),
-    ]
+    recurrent = layers.LSTM(4, recurrent_initializer="random_normal", return_sequences=True)
+    chain += [layers.Bidirectional(recurrent), layers.LayerNormalization()]
     outputs = [ids]
     for layer in chain:
         outputs.append(layer(outputs[-1]))

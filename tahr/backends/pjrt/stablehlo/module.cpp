@@ -6,6 +6,7 @@
 
 #include "tahr/backends/pjrt/stablehlo/lowerings.h"
 #include "tahr/core/text.h"
+#include "tahr/graph/axis_rules.h"
 #include "tahr/graph/ops/building.h"
 #include "tahr/graph/passes/noise_axes.h"
 
@@ -32,6 +33,13 @@ std::unordered_set<const Node*> operands_of_equal(const std::vector<const Node*>
 
 bool is_float_extreme(const Node& node) {
   return (node.op == Op::ReduceMax || node.op == Op::ReduceMin) && is_float(node.type().dtype);
+}
+
+/// XLA's partitioner gives wrong results when devices share an axis along which these slide or pick, and it doesn't
+/// divide evenly.
+bool is_mispartitioned(Op op) {
+  return family_of(op) == Family::Pooling || (family_of(op) == Family::Product && op != Op::Dot) ||
+         op == Op::DynamicSlice || op == Op::DynamicUpdate || op == Op::ScatterAdd || op == Op::Scatter;
 }
 
 class Emitter {
@@ -133,6 +141,10 @@ class Emitter {
     if (node.op == Op::Constant) return constant(value_of(node.output()));
     if (node.op == Op::Iota) return out_.iota(node.type().shape, node.as<AxisList>().front());
     if (is_float_extreme(node) && devices_ > 1) return extreme_across_devices(out_, node, in);
+    return devices_ > 1 && is_mispartitioned(node.op) ? along_ruled_axes(node, in) : lowered(node, in);
+  }
+
+  Value lowered(const Node& node, const Values& in) {
     switch (family_of(node.op)) {
       case Family::Elementwise: return elementwise(out_, node, in);
       case Family::Movement: return movement(out_, node, in);
@@ -141,6 +153,21 @@ class Emitter {
       case Family::Pooling: return pooling(out_, node, in);
       default: fail<Error>("The op '{}' has no form in StableHLO.", op_name(node.op));
     }
+  }
+
+  /// Lets devices share only those axes of the operands and the result that have an axis rule.
+  Value along_ruled_axes(const Node& node, Values in) {
+    const AxisRules rules = axis_rules(node);
+    const auto constrained = [&](const Value& x, std::vector<int> AxisRule::* side, size_t index) {
+      std::vector<std::string> axes(x.type.shape.rank(), "{}");
+      for (const AxisRule& rule : rules) {
+        if (const int axis = (rule.*side)[index]; axis >= 0 && x.type.shape[axis] > 1) axes[axis] = "{?}";
+      }
+      return out_.op("sdy.sharding_constraint", {x}, x.type,
+                     sprint("sharding = #sdy.sharding<@mesh, [{}]>", join(axes)));
+    };
+    for (size_t i = 0; i < in.size(); ++i) in[i] = constrained(in[i], &AxisRule::operands, i);
+    return constrained(lowered(node, in), &AxisRule::results, 0);
   }
 
   Value constant(const Array& value) {

@@ -58,9 +58,13 @@ std::string combiner_of(Writer& out, Combine how, DType dtype) {
 }
 
 /// `operands`, and then each of the starts as a scalar.
-Values with_starts(Writer& out, Values operands, const Value& starts) {
-  for (int64_t axis = 0; axis < starts.type.shape[0]; ++axis)
-    operands.push_back(out.reshape(out.slice(starts, {axis}, {1}, {1}), {}));
+Values with_starts(Writer& out, Values operands, const Value& starts, const Shape& box) {
+  const Shape whole = operands[0].type.shape;
+  // A constant along an axis that the box spans lets XLA keep that axis shared out.
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    operands.push_back(box[axis] == whole[axis] ? out.full({DType::Int32, {}}, 0)
+                                                : out.reshape(out.slice(starts, {axis}, {1}, {1}), {}));
+  }
   return operands;
 }
 
@@ -98,8 +102,9 @@ Value movement(Writer& out, const Node& node, const Values& in) {
     case Op::ScatterAdd: return scatter(out, out.full(node.type(), 0), in[1], x, out.combiner("add", x.type.dtype));
     case Op::Scatter: return scatter(out, x, in[1], in[2], combiner_of(out, node.as<Combine>(), x.type.dtype));
     case Op::DynamicSlice:
-      return out.op("dynamic_slice", with_starts(out, {x}, in[1]), node.type(), "slice_sizes = " + array(shape));
-    case Op::DynamicUpdate: return out.op("dynamic_update_slice", with_starts(out, {x, in[2]}, in[1]), node.type());
+      return out.op("dynamic_slice", with_starts(out, {x}, in[1], shape), node.type(), "slice_sizes = " + array(shape));
+    case Op::DynamicUpdate:
+      return out.op("dynamic_update_slice", with_starts(out, {x, in[2]}, in[1], in[2].type.shape), node.type());
     default: return out.op("concatenate", in, node.type(), sprint("dimension = {} : i64", node.as<AxisList>().front()));
   }
 }

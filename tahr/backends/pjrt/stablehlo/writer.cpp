@@ -110,8 +110,14 @@ Value Writer::convert(const Value& x, DType dtype) {
 }
 
 Value Writer::compare(std::string_view direction, const Value& a, const Value& b) {
-  return op("compare", {a, b}, {DType::Bool, a.type.shape},
-            sprint("comparison_direction = #stablehlo<comparison_direction {}>", direction));
+  // Without its type, a comparison of constants is folded as if they had no sign.
+  const DType dtype = a.type.dtype;
+  const char* type = is_float(dtype) ? "FLOAT" : is_unsigned(dtype) || dtype == DType::Bool ? "UNSIGNED" : "SIGNED";
+  return op(
+      "compare", {a, b}, {DType::Bool, a.type.shape},
+      sprint(
+          "comparison_direction = #stablehlo<comparison_direction {}>, compare_type = #stablehlo<comparison_type {}>",
+          direction, type));
 }
 
 Value Writer::select(const Value& condition, const Value& if_true, const Value& if_false) {
