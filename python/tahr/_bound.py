@@ -154,6 +154,8 @@ def _as_floats(value: Any, array: Array) -> Array:
 
 
 def dtype_name(dtype: Any) -> str:
+    if dtype is int or dtype is float:
+        return f"{dtype.__name__}32"
     name = getattr(dtype, "name", None) or (
         dtype.__name__ if getattr(dtype, "__module__", "") == "ml_dtypes" else dtype
     )

@@ -1,7 +1,7 @@
 """Tensors and variables."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, ValuesView
 from typing import Any, Self
 
 import numpy as np
@@ -42,7 +42,7 @@ def plain_operand(value: Any) -> Any:
     for kind in (int, float, str):
         if isinstance(value, kind):
             return kind(value)
-    return list(value) if isinstance(value, range) else as_array(value)
+    return list(value) if isinstance(value, range | Iterator | ValuesView) else as_array(value)
 
 
 def array_of_lists(lists: Sequence[Any]) -> Any:

@@ -12,7 +12,7 @@ from tahr import _core
 from tahr._bound import Bound, from_json, handle_of, to_json, wrong_type
 from tahr._calls import STORED_CALLS
 from tahr._derived import Configured, built_in_class
-from tahr._policy import with_named_policy
+from tahr._policy import DTypePolicy, with_named_policy
 from tahr.errors import FileError
 
 if TYPE_CHECKING:
@@ -107,9 +107,15 @@ def _maker(replacement: Any) -> Callable[[Any], Any]:
             return None
         calls = config.pop(STORED_CALLS, [])
         config = with_named_policy(config)
+        is_layer_class = isinstance(replacement, type) and getattr(replacement, "_kind", "") == "layer"
+        # A class that isn't told its policy would take the global one.
+        is_untold = is_layer_class and not (replacement._takes("dtype") and "dtype" in config)
+        policy = config.pop("dtype", "float32") if is_untold else None
         made: Any = (
             replacement if isinstance(replacement, Bound) else getattr(replacement, "from_config", replacement)(config)
         )
+        if policy and made.dtype_policy == DTypePolicy() and not made.weights:
+            made.dtype_policy = policy
         if calls and getattr(made, "_calls", None):
             made._calls.restore(calls)
         return made

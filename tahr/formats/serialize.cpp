@@ -244,7 +244,7 @@ class Serializer {
     for (const Layer& layer : graph ? layers_to_store(model) : Layers()) waiting_.push_back(&layer.impl());
     if (--open_sequentials_ == 0) build_waiting(0);
     Config config = model_config(model);
-    if (!config.contains("dtype")) config.set("dtype", "float32");
+    if (!config.contains("dtype")) config.set("dtype", model.dtype_policy().name());
     return config.set("layers", entries);
   }
 

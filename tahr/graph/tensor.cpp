@@ -32,6 +32,8 @@ Tensor Tensor::of(std::shared_ptr<const Node> node, int index) {
   return result;
 }
 
+Tensor Tensor::exactly(Array value) { return constant(std::move(value)); }
+
 Tensor Tensor::from_number(double number, DType dtype) {
   return make_op(Op::Constant, {}, {dtype, {}}, Literal{Array::full({}, number, dtype), number});
 }

@@ -37,7 +37,13 @@ class Tensor {
 
   /// A number, which takes the type of the tensor that it meets in an op.
   template <Arithmetic T>
-  Tensor(T number) : Tensor(from_number(static_cast<double>(number), graph_dtype(dtype_of<T>()))) {}
+  Tensor(T number) : Tensor(from_number(static_cast<double>(number), graph_dtype(dtype_of<T>()))) {
+    // A double doesn't hold every whole number beyond 2^53.
+    if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {
+      if (const auto rounded = static_cast<double>(number); rounded >= 0x1p53 || rounded <= -0x1p53)
+        *this = exactly(Array({}, std::vector{number}));
+    }
+  }
 
   static Tensor of(std::shared_ptr<const Node> node, int index = 0);
 
@@ -81,6 +87,7 @@ class Tensor {
  private:
   friend struct Node;
   static Tensor from_number(double number, DType dtype);
+  static Tensor exactly(Array value);
 
   std::shared_ptr<const Node> node_;
   std::shared_ptr<const Node> mask_node_;

@@ -231,7 +231,8 @@ void Optimizer::apply_gradients(const Tensors& gradients, const Variables& varia
 void Optimizer::minimize(const Tensor& loss, const Variables& variables) const {
   require_variables(variables);
   if (loss.is_symbolic()) fail("minimize needs a loss computed from data, and this one descends from an Input.");
-  Tensors gradients = grad_where_connected(loss, variables);
+  const std::optional<double>& scale = impl().options_.loss_scale_factor;
+  Tensors gradients = grad_where_connected(scale ? loss * *scale : loss, variables);
   if (std::ranges::none_of(gradients, &Tensor::defined)) {
     fail(
         "The loss depends on none of the {} to be trained, such as '{}'. Compute it from their present values, with no "
@@ -240,6 +241,7 @@ void Optimizer::minimize(const Tensor& loss, const Variables& variables) const {
   }
   for (size_t i = 0; i < variables.size(); ++i) {
     if (!gradients[i].defined()) gradients[i] = ops::zeros(variables[i].shape(), variables[i].dtype());
+    if (scale) gradients[i] = gradients[i] / *scale;
   }
   apply_gradients(gradients, variables);
 }

@@ -18,7 +18,7 @@
   bool use_ema = false;                                                                  \
   double ema_momentum = 0.99;                                                            \
   std::optional<int> ema_overwrite_frequency;                                            \
-  /* Kept for Keras. It has no effect: a model of float16 finds its own scale. */        \
+  /* `minimize` differentiates this multiple of the loss, which helps float16. */        \
   std::optional<double> loss_scale_factor;                                               \
   /* Updates once in so many batches, with the mean of their gradients. */               \
   std::optional<int> gradient_accumulation_steps;                                        \

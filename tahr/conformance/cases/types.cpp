@@ -123,7 +123,7 @@ void add_type_cases(CaseList& list) {
            },
            {Gradient::None, 0});
   list.add("compare_what_a_compiler_folds", {whole({3}, -9, 9)},
-           [](In x) { return Tensors{x[0] - x[0] <= -1, x[0] - x[0] > -1, arange(1) < -1}; });
+           [](In x) { return Tensors{subtract(x[0], x[0]) <= -1, subtract(x[0], x[0]) > -1, arange(1) < -1}; });
   list.add(
       "bytes_as_arguments", {whole({5, 67}, 0, 255, DType::UInt8), whole({5, 67}, -128, 127, DType::Int8)},
       [](In x) { return Tensors{x[0] / 255.0, x[0] + x[1], x[0] + x[0], sum(x[0], 1)}; }, kValues);

@@ -86,6 +86,29 @@ def test_float64_keeps_every_digit(policy, tmp_path):
     assert_allclose(tahr.load_model(tmp_path / "m.keras").predict(x, verbose=0), np.tanh(x @ kernel + bias), rtol=1e-14)
 
 
+@pytest.mark.parametrize("policy", ["mixed_bfloat16"], indirect=True)
+def test_a_layer_of_ones_own_keeps_its_policy_whatever_the_global_one(policy, tmp_path):
+    class Double(tahr.Layer):
+        def __init__(self):
+            super().__init__()
+
+        def call(self, x):
+            return x * 2
+
+    for saved, loading in ((policy, "float32"), ("float32", policy)):
+        tahr.mixed_precision.set_global_policy(saved)
+        tahr.Sequential([tahr.Input((1,)), Double()]).save(tmp_path / "m.keras")
+        tahr.mixed_precision.set_global_policy(loading)
+        assert tahr.load_model(tmp_path / "m.keras", {"Double": Double}).layers[0].dtype_policy.name == saved
+
+
+def test_an_optimizer_obeys_its_loss_scale_factor():
+    weight = tahr.Variable(0.0)
+    loss = tahr.ops.cast(tahr.ops.cast(weight, "float16"), "float32") * 1e-8
+    tahr.optimizers.SGD(1.0, loss_scale_factor=2.0**15).minimize(loss, [weight])
+    assert_allclose(float(weight), -1e-8, rtol=1e-3)
+
+
 def test_a_float32_model_takes_any_arrays_as_before():
     class Centre(tahr.Model):
         def call(self, x):
@@ -94,6 +117,11 @@ def test_a_float32_model_takes_any_arrays_as_before():
     for dtype in ("uint8", "int64", "float64", "float16"):
         centred = Centre().predict(np.array([[3, 200]], dtype), verbose=0)
         assert (centred.tolist(), centred.itemsize) == ([[-125, 72]], 4)
+
+
+def test_numbers_keep_every_bit_and_python_types_have_32():
+    assert int(tahr.ops.array(2**60 + 1, "int64") + (2**60 + 1)) == 2**61 + 2
+    assert [tahr.ops.cast(1.5, kind).dtype for kind in (int, float)] == ["int32", "float32"]
 
 
 def test_an_int64_input_keeps_every_bit():
