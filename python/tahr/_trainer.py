@@ -65,6 +65,8 @@ class Trainer(Steps):
         auto_scale_loss: bool = True,
     ) -> None:
         """Sets how the model trains. A loss weight may be a `Variable`, which each step reads."""
+        if not auto_scale_loss and any(layer.compute_dtype == "float16" for layer in _core.layer.flatten(self)):
+            raise ValueError(f"'{self.name}' computes in float16, so fit scales its loss. Leave out auto_scale_loss.")
         self.run_eagerly = run_eagerly
         losses = _matching.settings(loss, _matching.is_setting)
         options = {

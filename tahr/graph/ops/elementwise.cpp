@@ -197,8 +197,10 @@ namespace ops::definitions {
 
 TAHR_OP()
 Tensor negative(const Tensor& x) { return unary(Op::Neg, as_number(x)); }
-TAHR_OP("alias=abs was=Abs")
+TAHR_OP()
 Tensor absolute(const Tensor& x) { return x.dtype() == DType::Bool ? x : unary(Op::Abs, x); }
+TAHR_OP()
+Tensor abs(const Tensor& x) { return definitions::absolute(x); }
 TAHR_OP()
 Tensor sign(const Tensor& x) { return unary(Op::Sign, as_number(x)); }
 TAHR_OP()
@@ -262,8 +264,10 @@ Tensor subtract(const Tensor& x1, const Tensor& x2) {
 }
 
 /// Integers give floats.
-TAHR_OP("alias=divide was=Divide")
+TAHR_OP()
 Tensor true_divide(const Tensor& x1, const Tensor& x2) { return of_floats(Op::Div, x1, x2); }
+TAHR_OP()
+Tensor divide(const Tensor& x1, const Tensor& x2) { return definitions::true_divide(x1, x2); }
 
 /// Zero where `x2` is.
 TAHR_OP()

@@ -64,6 +64,8 @@ def test_layers_have_the_types_and_values_of_keras(policy, rounding, tmp_path):
 @pytest.mark.parametrize("policy", ["mixed_float16"], indirect=True)
 def test_float16_scales_its_loss(policy):
     model = tahr.Sequential([tahr.Input((1,)), tahr.layers.Dense(1, use_bias=False, kernel_initializer="zeros")])
+    with pytest.raises(ValueError, match="auto_scale_loss"):
+        model.compile("sgd", "mse", auto_scale_loss=False)
     model.compile(tahr.optimizers.SGD(1.0), lambda y_true, y_pred: y_true * y_pred)
     # A gradient of 1e-8 is zero in float16.
     model.train_on_batch(np.ones((1, 1)), np.full((1, 1), 1e-8))

@@ -52,8 +52,8 @@ class PrimitiveStep : public PlanStep {
     // oneDNN divides the work among the threads that it finds when a primitive is made.
     Team::lend(threads_);
     const dnnl::primitive_desc description = describe();
-    Call call = call_of(description);
-    std::vector<Call> after;
+    Invocation call = call_of(description);
+    std::vector<Invocation> after;
     for (const auto& [role, view, layout] : operands) {
       const memory own = in_place(view, layout);
       const memory::desc wanted = description.query_md(dnnl::query::exec_arg_md, role);
@@ -82,7 +82,7 @@ class PrimitiveStep : public PlanStep {
   }
 
  private:
-  struct Call {
+  struct Invocation {
     dnnl::primitive primitive;
     std::vector<dnnl_exec_arg_t> arguments;
   };
@@ -95,13 +95,13 @@ class PrimitiveStep : public PlanStep {
     return temporaries_.emplace_back(memory(layout, engine(), nullptr), reserve(layout.get_size())).first;
   }
 
-  Call call_of(const dnnl::primitive_desc_base& description) {
+  Invocation call_of(const dnnl::primitive_desc_base& description) {
     return {dnnl::primitive(description.get()),
             {{DNNL_ARG_SCRATCHPAD, in_scratch(description.scratchpad_desc()).get()}}};
   }
 
-  Call reorder(const memory& from, const memory& to) {
-    Call call = call_of(dnnl::reorder::primitive_desc(from, to, own_scratchpad()));
+  Invocation reorder(const memory& from, const memory& to) {
+    Invocation call = call_of(dnnl::reorder::primitive_desc(from, to, own_scratchpad()));
     call.arguments.insert(call.arguments.end(), {{DNNL_ARG_FROM, from.get()}, {DNNL_ARG_TO, to.get()}});
     return call;
   }
@@ -110,7 +110,7 @@ class PrimitiveStep : public PlanStep {
   const dnnl::stream stream_{engine()};
   std::vector<std::pair<memory, View>> views_;
   std::vector<std::pair<memory, size_t>> temporaries_;
-  std::vector<Call> calls_;
+  std::vector<Invocation> calls_;
 };
 
 StepPtr primitive_step(const Operation& operation, double multiplications,
