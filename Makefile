@@ -61,7 +61,7 @@ lint: $(ENV)/.ready
 	  -source-filter '^(?!.*/declared/)'
 	ruff check .
 	ruff format --check .
-	mypy python/tahr python/*.py cmake/*.py
+	mypy python/tahr python/keras_tahr python/*.py cmake/*.py
 
 format: $(ENV)/.ready
 	clang-format -i $(SOURCES)

@@ -154,7 +154,7 @@ Batch read_data(const Options& given, const Model& model) {
 }
 
 int64_t batch_size_for(const Options& options, const Model& model) {
-  return options.batch_size.value_or(fixed_batch_size(model).value_or(kDefaultBatchSize));
+  return options.batch_size.value_or(fixed_batch_size(Subject::of(model)).value_or(kDefaultBatchSize));
 }
 
 }  // namespace tahr::cli

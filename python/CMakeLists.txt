@@ -1,4 +1,4 @@
-# The Python package. The build leaves one that can be imported in build/python, and `pip` installs the same files.
+# The Python packages. The build leaves them ready to import in build/python, and `pip` installs the same files.
 find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -17,13 +17,14 @@ set_target_properties(tahr_binding PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_D
 # nanobind's own sources aren't this project's to lint.
 set_target_properties(nanobind-static-abi3 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tahr
-     tahr/*.py tahr/*.pyi tahr/py.typed)
+file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     tahr/*.py tahr/*.pyi tahr/py.typed keras_tahr/*.py)
 set(copies)
 foreach(source ${python_sources})
-  add_custom_command(OUTPUT ${package}/${source} DEPENDS tahr/${source} COMMENT "Copying ${source}"
-                     COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/tahr/${source} ${package}/${source})
-  list(APPEND copies ${package}/${source})
+  set(copy ${CMAKE_CURRENT_BINARY_DIR}/${source})
+  add_custom_command(OUTPUT ${copy} DEPENDS ${source} COMMENT "Copying ${source}"
+                     COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${copy})
+  list(APPEND copies ${copy})
 endforeach()
 
 add_custom_command(OUTPUT ${package}/_core.abi3.so DEPENDS tahr_binding tahr bundle.py ${package}/__init__.py
@@ -37,5 +38,6 @@ add_custom_command(OUTPUT ${package}/licences/README.txt DEPENDS ${package}/_cor
 add_custom_target(tahr_python ALL DEPENDS ${package}/layers.pyi ${package}/licences/README.txt)
 
 if(SKBUILD)
-  install(DIRECTORY ${package} DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)
+  install(DIRECTORY ${package} ${CMAKE_CURRENT_BINARY_DIR}/keras_tahr DESTINATION . COMPONENT python
+          PATTERN __pycache__ EXCLUDE)
 endif()

@@ -4,6 +4,7 @@
 
 #include "python/binding/binding.h"
 #include "tahr/graph/autodiff.h"
+#include "tahr/graph/ops/recurrence.h"
 #include "tahr/ops/all.h"
 
 namespace tahr::python {
@@ -11,15 +12,37 @@ namespace {
 
 using Lists = std::vector<Tensors>;
 using Tape = std::shared_ptr<GradientTape>;
+using ListBody = std::function<Lists(const Tensors&, const Tensors&)>;
 
-Lists scan_lists(const std::function<Lists(const Tensors&, const Tensors&)>& body, const Tensors& carries,
-                 const Tensors& sequences, bool reverse, int64_t length) {
-  const auto step = [&](const Tensors& state, const Tensors& rows) {
+ScanBody as_scan_body(const ListBody& body) {
+  return [&body](const Tensors& state, const Tensors& rows) {
     const Lists results = body(state, rows);
     return ScanResult{results.at(0), results.at(1)};
   };
-  const ScanResult result = ops::scan(step, carries, sequences, {reverse, length});
+}
+
+Lists scan_lists(const ListBody& body, const Tensors& carries, const Tensors& sequences, bool reverse, int64_t length) {
+  const ScanResult result = ops::scan(as_scan_body(body), carries, sequences, {reverse, length});
   return {result.carries, result.outputs};
+}
+
+Lists rnn_lists(const ListBody& cell, const Tensors& sequences, const Tensors& states, const Tensor& mask,
+                bool zero_output_for_mask, bool go_backwards, bool unroll) {
+  const ops::RnnResult result =
+      ops::rnn(as_scan_body(cell), sequences, states, {mask, zero_output_for_mask, go_backwards, unroll});
+  return {result.last_outputs, result.outputs, result.states};
+}
+
+/// An LSTM if there are two states, and else a GRU. `weights` are the kernel, the recurrent kernel and the bias.
+Tensors gated_rnn(const Tensor& x, const Tensors& states, const Tensors& weights, bool reset_after, bool go_backwards,
+                  const std::vector<std::function<Tensor(const Tensor&)>>& activations) {
+  using enum RecurrenceSpec::Cell;
+  const RecurrenceSpec spec{states.size() == 2 ? Lstm : (reset_after ? Gru : GruResetBefore), go_backwards};
+  Tensors results = recur(
+      {.x = x, .kernel = weights.at(0), .recurrent_kernel = weights.at(1), .bias = weights.at(2), .states = states},
+      spec, {activations.at(0), activations.at(1)});
+  if (go_backwards) results[0] = ops::flip(results[0], 1);
+  return results;
 }
 
 /// `backward` is asked after `forward` has run.
@@ -39,6 +62,8 @@ void bind_control(Functions control) {
   control.def("while_loop", ops::while_loop);
   control.def("fori_loop", ops::fori_loop);
   control.def("scan", scan_lists);
+  control.def("rnn", rnn_lists);
+  control.def("gated_rnn", gated_rnn);
   control.def("map", ops::map);
   control.def("vectorized_map", ops::vectorized_map);
   control.def("associative_scan", ops::associative_scan);

@@ -214,6 +214,11 @@ void bind_layer(Functions layer) {
   });
   layer.def("output_masks", output_masks);
   layer.def("open_shapes", [](const Shapes& shapes) { return open_shapes(shapes); });
+  layer.def("probe_shapes", [](const std::vector<Shape>& inputs, const std::function<Tensors(int64_t)>& trace) {
+    std::vector<Shape> shapes;
+    for (const TensorType& type : probe_types(inputs, trace)) shapes.push_back(type.shape);
+    return shapes;
+  });
   layer.def("is_probing", is_probing);
   layer.def("with_none_for_open", [](Text message) { return with_none_for_open(message); });
   layer.def("layer_options", layer_options);

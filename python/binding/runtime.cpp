@@ -10,6 +10,7 @@
 #include "tahr/runtime/host_op.h"
 #include "tahr/runtime/jit.h"
 #include "tahr/runtime/random.h"
+#include "tahr/runtime/step.h"
 #include "tahr/runtime/trace.h"
 #include "tahr/top/devices.h"
 
@@ -34,6 +35,10 @@ void bind_tensors(Functions tensor) {
     const nb::gil_scoped_release released;
     return evaluate(tensors);
   });
+  tensor.def("parameter", [](DType dtype, const Shape& shape) { return parameter({dtype, shape}); });
+  tensor.def_without_gil("staged", [](const Array& data, DType dtype, const Strategy& strategy) {
+    return staged(narrow(data, dtype), strategy);
+  });
   tensor.def("size", &Tensor::dim);
   tensor.def("combine_sizes", [](Text operation, const Tree& a, const Tree& b) {
     return Dim::of(operation.at(0), a.as_size(), b.as_size());
@@ -49,9 +54,10 @@ void constrain(const Variable& variable, Variable::Constraint constraint) {
 void bind_variables(Functions variable) {
   variable.def("create", [](const Tensor& first, Text name, bool trainable, bool autocast) {
     const Variable made(first.type(), [value = first.array()] { return value.copy(); }, name, trainable);
-    made.set_autocast(autocast && is_float(first.dtype()));
+    made.set_autocast(autocast);
     return handle_to(made);
   });
+  variable.def("starting_as", [](const Tensor& first, Text name) { return Variable::starting_as(first, name); });
   variable.def("name", &Variable::name);
   variable.def("path", &Variable::path);
   variable.def("shape", &Variable::shape);
@@ -115,10 +121,18 @@ void bind_steps(Functions step) {
   step.def_without_gil("run",
                        [](const Handle& handle, const Tensors& arguments) { return compiled(handle)(arguments); });
   step.def("compile_count", [](const Handle& handle) { return compiled(handle).compile_count(); });
+  step.def("repeat", repeat_step);
   step.def("is_staging", Trace::is_staging);
+  step.def("outside_trace", [](const std::function<void()>& function) {
+    const Trace::Pause pause;
+    function();
+  });
+  // The scope is open until the handle is dropped.
+  step.def("enter_layer", [](Text name) { return Handle{std::make_shared<OriginScope>(name)}; });
+  step.def("layer_path", [] { return std::string(current_origin().path()); });
   step.def("new_flag", [] { return Handle{Flag(true)}; });
   step.def("read_flag", [](const Handle& flag) { std::any_cast<Flag>(flag.value).get(); });
-  step.def("lower_flag", [](const Handle& flag) { std::any_cast<Flag>(flag.value).set(false); });
+  step.def("set_flag", [](const Handle& flag, bool value) { std::any_cast<Flag>(flag.value).set(value); });
   step.def("host_op", run_on_host);
   step.def("set_warning_handler", [](const std::function<void(Text)>& handler) {
     set_warning_handler([handler](std::string_view message) { handler(std::string(message)); });

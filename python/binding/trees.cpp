@@ -51,10 +51,6 @@ std::optional<Tree> plain_value(nb::handle object) {
   return std::nullopt;
 }
 
-Tree stored_instance(const char* class_name, Tree::Dict config) {
-  return Tree::dict({{"class_name", class_name}, {"config", Tree::dict(std::move(config))}});
-}
-
 class OperandReader {
  public:
   OperandReader(const OpDeclaration& op, const std::vector<nb::object>& given) : op_(op), given_(given) {}
@@ -86,9 +82,9 @@ class OperandReader {
       const auto bound = [&](const char* name) {
         return std::pair<std::string, Tree>(name, read(nb::getattr(object, name), depth + 1));
       };
-      return stored_instance("__slice__", {bound("start"), bound("stop"), bound("step")});
+      return class_instance("__slice__", {bound("start"), bound("stop"), bound("step")});
     }
-    if (object.ptr() == Py_Ellipsis) return stored_instance("__ellipsis__", {});
+    if (object.ptr() == Py_Ellipsis) return class_instance("__ellipsis__");
     if (PyDict_Check(object.ptr())) {
       Tree::Dict entries;
       for (const auto [key, item] : nb::borrow<nb::dict>(object))

@@ -9,17 +9,22 @@ from tahr import _core, _tree
 from tahr._control import Function, Nest
 from tahr._core import Handle
 from tahr._declared import OPS
-from tahr._tensor import Operand, Variable, as_tensor, is_tensor_like
+from tahr._tensor import Operand, Variable, VariableProxy, as_tensor, is_tensor_like, is_value
 from tahr.errors import InputError
 
 
 def _gradients(y: Any, sources: Any, tape: Handle | None) -> Any:
-    leaves, template = _tree.split(sources, lambda value: isinstance(value, Operand))
+    leaves, template = _tree.split(sources, _is_source)
+    leaves = [leaf.gradient_source() if isinstance(leaf, VariableProxy) else leaf for leaf in leaves]
     variables = [leaf for leaf in leaves if isinstance(leaf, Variable)]
     tensors = [leaf for leaf in leaves if not isinstance(leaf, Variable)]
     of_variables = iter(_core.gradient.of_variables(y, variables, tape) if variables else ())
     of_tensors = iter(_core.gradient.of_tensors(y, tensors, tape) if tensors else ())
     return _tree.join(template, [next(of_variables if isinstance(leaf, Variable) else of_tensors) for leaf in leaves])
+
+
+def _is_source(value: Any) -> bool:
+    return isinstance(value, Operand | VariableProxy)
 
 
 def grad(y: Any, sources: Any) -> Any:
@@ -51,21 +56,27 @@ def gradient_function(f: Function, argnums: int | Sequence[int] = 0) -> Function
 class GradientTape:
     """As in TensorFlow: its gradients pass only through what was computed inside its `with` block.
 
-    It watches every tensor and variable, and gives any number of gradients.
+    It gives any number of gradients. It watches every tensor and variable, unless `watch_accessed_variables` is False.
     """
 
-    def __init__(self, persistent: bool = False) -> None:
+    def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
         self._tape = _core.gradient.new_tape()
+        self._is_open = False
+        self._watched: dict[int, Any] | None = None if watch_accessed_variables else {}
 
     def __enter__(self) -> Self:
         _core.gradient.open(self._tape)
+        self._is_open = True
         return self
 
     def __exit__(self, *error: object) -> None:
         _core.gradient.close(self._tape)
+        self._is_open = False
 
     def watch(self, tensor: Any) -> None:
-        """Does nothing, as all is watched."""
+        """Adds tensors or variables to a tape that doesn't watch them all."""
+        if self._watched is not None:
+            self._watched |= {id(each): each for each in _tree.split(tensor, _is_source)[0]}
 
     @contextlib.contextmanager
     def stop_recording(self) -> Iterator[None]:
@@ -76,9 +87,30 @@ class GradientTape:
         finally:
             self.__enter__()
 
-    def gradient(self, target: Any, sources: Any) -> Any:
-        """As `tahr.grad`. It gives None for any source that the recorded ops don't lead to."""
-        return _gradients(target, sources, self._tape)
+    def gradient(
+        self, target: Any, sources: Any, output_gradients: Any = None, unconnected_gradients: str = "none"
+    ) -> Any:
+        """As `tahr.grad`, for the sum of all the targets, each weighted by its `output_gradients`.
+
+        A source that the recorded ops don't lead to gets None, or zeros with `unconnected_gradients="zero"`.
+        """
+        unconnected = getattr(unconnected_gradients, "value", unconnected_gradients)
+        if unconnected not in ("none", "zero"):
+            raise InputError(f'unconnected_gradients must be "none" or "zero", and is {unconnected_gradients!r}.')
+        leaves, template = _tree.split(sources, _is_source)
+        found = _gradients(self._total(target, output_gradients), leaves, self._tape)
+        for index, leaf in enumerate(leaves):
+            if found[index] is None or (self._watched is not None and id(leaf) not in self._watched):
+                found[index] = OPS["zeros_like"](leaf) if unconnected == "zero" else None
+        return _tree.join(template, found)
+
+    def _total(self, target: Any, weights: Any) -> Any:
+        if weights is None and isinstance(target, Operand):
+            return target
+        targets = _tree.split(target, is_tensor_like)[0]
+        factors = [1] * len(targets) if weights is None else _tree.split(weights, is_value)[0]
+        with contextlib.nullcontext() if self._is_open else self:
+            return sum(OPS["sum"](y * OPS["stop_gradient"](w)) for y, w in zip(targets, factors, strict=True))
 
 
 def custom_gradient(f: Function) -> Function:

@@ -10,7 +10,8 @@ import numpy as np
 from tahr import _core, _tree
 from tahr._bound import Bound, as_array
 from tahr._core import Handle
-from tahr._tensor import Operand, Tensor, Variable, as_tensor, is_tensor_like
+from tahr._tensor import Operand, Tensor, Variable, VariableProxy, as_tensor, is_bfloat16_array, is_tensor_like
+from tahr._watched import WatchedInJit
 
 
 class Strategy(Bound, kind="strategy"):
@@ -65,7 +66,13 @@ def devices() -> dict[str, Any]:
 
 
 def _is_traced(value: Any) -> bool:
-    return isinstance(value, float) or (is_tensor_like(value) and not isinstance(value, Variable))
+    return isinstance(value, float) or (is_tensor_like(value) and not isinstance(value, Variable | VariableProxy))
+
+
+def _as_input(value: Any) -> Handle:
+    if isinstance(value, Tensor) or is_bfloat16_array(value):
+        return as_tensor(value)._handle
+    return _core.tensor.from_array(as_array(value))
 
 
 def _key(template: Any) -> Any:
@@ -73,7 +80,7 @@ def _key(template: Any) -> Any:
         return dict, tuple((name, _key(value)) for name, value in template.items())
     if isinstance(template, list | tuple):
         return type(template), tuple(map(_key, template))
-    return id(template) if isinstance(template, Operand) else (type(template), template)
+    return id(template) if isinstance(template, Operand | VariableProxy) else (type(template), template)
 
 
 class _Jit:
@@ -96,8 +103,7 @@ class _Jit:
         if key not in self._compiled:
             self._compiled[key] = self._compile(template)
         handle, structures = self._compiled[key]
-        inputs = [v if isinstance(v, Tensor) else _core.tensor.from_array(as_array(v)) for v in values]
-        results = _core.step.run(handle, inputs)
+        results = _core.step.run(handle, list(map(_as_input, values)))
         return _tree.join(structures[int(next(iter(results), "-1").partition(":")[0])], results.values())
 
     def _compile(self, template: Any) -> tuple[Handle, list[Any]]:
@@ -106,7 +112,8 @@ class _Jit:
 
         def body(tensors: list[Tensor]) -> dict[str, Any]:
             args, kwargs = _tree.join(template, tensors)
-            results, structure = _tree.split(function(*args, **kwargs), is_tensor_like)
+            with WatchedInJit.watching():
+                results, structure = _tree.split(function(*args, **kwargs), is_tensor_like)
             structures.append(structure)
             # The names say which trace gave the results, since their structure may depend on the shapes.
             return {f"{len(structures) - 1}:{index}": result for index, result in enumerate(results)}

@@ -1,6 +1,10 @@
 """Tensors and variables."""
 
 import functools
+import linecache
+import math
+import sys
+import traceback
 from collections.abc import Iterator, Sequence, ValuesView
 from typing import Any, Self
 
@@ -10,8 +14,21 @@ from tahr import _core
 from tahr._bound import Array, Bound, as_array, dtype_name, handle_of, object_for, wrong_type
 from tahr._core import Handle
 from tahr._declared import NUMBERS, OPS
+from tahr.errors import NoValueError
 
 type Shape = tuple[int | None, ...]
+
+
+class VariableProxy:
+    """The base of another library's variable that keeps its value in one of tahr's."""
+
+    @property
+    def value(self) -> "Tensor":
+        raise NotImplementedError
+
+    def gradient_source(self) -> "Variable | Tensor":
+        """What its value is read from at this point."""
+        raise NotImplementedError
 
 
 def as_tensor(value: Any) -> "Tensor":
@@ -27,10 +44,29 @@ def is_value(value: Any) -> bool:
     return isinstance(value, int | float) or is_tensor_like(value)
 
 
+def is_bfloat16_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "V" and value.dtype.name == "bfloat16"
+
+
+def _no_value(need: str, remedy: str) -> NoValueError:
+    """It quotes the innermost line that is neither tahr's nor that of a library which only passed the tensor on."""
+    for frame, number in traceback.walk_stack(sys._getframe()):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("tahr", "keras_tahr", "keras", "numpy"):
+            file = frame.f_code.co_filename
+            need = f"{file}, line {number}: {linecache.getline(file, number).strip()}\n{need}"
+            break
+    return NoValueError(
+        f"{need} {remedy}, or tahr.host_op to run plain Python on each batch."
+        + " In Keras, compile(run_eagerly=True) runs a whole step so, slowly." * ("keras_tahr" in sys.modules)
+    )
+
+
 def plain_operand(value: Any) -> Any:
     """An op's argument of a class that C++ doesn't know, as one that it knows."""
-    if isinstance(value, Variable):
+    if isinstance(value, Variable | VariableProxy):
         return value.value
+    if is_bfloat16_array(value):
+        return OPS["cast"](as_array(value), "bfloat16")
     if isinstance(value, Bound) and value._kind in ("size", "seed generator"):
         return value._handle
     if isinstance(value, np.bool_ | np.integer | np.floating):
@@ -99,6 +135,11 @@ class Operand:
         return len(self.shape)
 
     @property
+    def size(self) -> int | None:
+        """The number of elements, or None if a model leaves it open."""
+        return None if None in self.shape else math.prod(self.shape)
+
+    @property
     def T(self) -> "Tensor":
         return as_tensor(OPS["transpose"](self))
 
@@ -107,6 +148,15 @@ class Operand:
 
     def reshape(self, *shape: Any) -> "Tensor":
         return as_tensor(OPS["reshape"](self, shape[0] if len(shape) == 1 else shape))
+
+    def transpose(self, *axes: Any) -> "Tensor":
+        return as_tensor(OPS["transpose"](self, axes[0] if len(axes) == 1 else axes))
+
+    def squeeze(self, axis: Any = None) -> "Tensor":
+        return as_tensor(OPS["squeeze"](self, axis))
+
+    def flatten(self) -> "Tensor":
+        return as_tensor(OPS["ravel"](self))
 
     def item(self) -> Any:
         return self.numpy().item()
@@ -123,15 +173,23 @@ class Operand:
     def __int__(self) -> int:
         return int(self.item())
 
+    def __index__(self) -> int:
+        if self.shape or "int" not in self.dtype:
+            raise TypeError(f"Only one whole number can be an index or a size, and this is {self.dtype} {self.shape}.")
+        return int(self.item())
+
+    def __round__(self, ndigits: int = 0) -> "Tensor":
+        return as_tensor(OPS["round"](self, ndigits))
+
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else str(self)
 
     def __bool__(self) -> bool:
         if not _core.tensor.has_value(self):
-            raise TypeError(
+            raise _no_value(
                 "Python can't branch on this tensor (with if, while, and, or, not): it stands for every batch, and has "
-                "no value yet. Use tahr.ops.where(condition, a, b) or tahr.ops.cond in place of if, & | ~ in place of "
-                "and, or and not, or tahr.host_op to run plain Python on each batch."
+                "no value yet.",
+                "Use ops.where(condition, a, b) or ops.cond in place of if, & | ~ in place of and, or and not",
             )
         return bool(self.numpy())
 
@@ -194,9 +252,13 @@ class Tensor(Operand, Bound, kind="tensor"):
     @classmethod
     def _convert(cls, value: Any) -> Handle:
         handle: Handle
-        if isinstance(value, Variable):
+        if isinstance(value, Variable | VariableProxy):
             handle = value.value._handle
-        elif isinstance(value, Dim):
+        elif (
+            isinstance(value, Dim)
+            or is_bfloat16_array(value)
+            or (isinstance(value, list | tuple) and _holds_tensor(value))
+        ):
             handle = OPS["convert_to_tensor"](value)._handle
         elif isinstance(value, bool | np.bool_):
             handle = _core.tensor.from_bool(value)
@@ -204,20 +266,27 @@ class Tensor(Operand, Bound, kind="tensor"):
             handle = _core.tensor.from_int(value)
         elif isinstance(value, float | np.floating):
             handle = _core.tensor.from_float(value)
-        elif isinstance(value, list | tuple) and _holds_tensor(value):
-            handle = OPS["convert_to_tensor"](value)._handle
         else:
             # The tensor may be computed much later, when the array has changed.
             handle = _core.tensor.from_array(as_array(value).copy())
         return handle
 
-    @property
+    @functools.cached_property
     def shape(self) -> tuple[Any, ...]:
-        return tuple(_core.tensor.shape(self))
+        return tuple(_core.tensor.shape(self._handle))
 
-    @property
+    @functools.cached_property
     def dtype(self) -> str:
-        return str(_core.tensor.dtype(self))
+        return str(_core.tensor.dtype(self._handle))
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.numpy(), self.dtype)
 
     def item(self) -> Any:
         value = _core.op.only_value(self._handle)
@@ -226,9 +295,9 @@ class Tensor(Operand, Bound, kind="tensor"):
     def _require_value(self) -> None:
         if not _core.tensor.has_value(self):
             shape = _core.layer.with_none_for_open(str(self.shape))
-            raise TypeError(
-                f"This tensor of the shape {shape} stands for every batch, and has no value for NumPy or Python to "
-                "read. Use tahr.ops in place of NumPy, or tahr.host_op to run plain Python on each batch."
+            raise _no_value(
+                f"This tensor of the shape {shape} stands for every batch, and has no value for NumPy or Python to read.",
+                "Use ops in place of NumPy",
             )
 
     def numpy(self) -> Array:
@@ -242,8 +311,14 @@ class Tensor(Operand, Bound, kind="tensor"):
         return f"<Tensor shape={self.shape}, dtype={self.dtype}>"
 
 
+def _unpickled(value: Array, dtype: str) -> Any:
+    return OPS["convert_to_tensor"](value, dtype)
+
+
 def _holds_tensor(items: Sequence[Any]) -> bool:
-    return any(_holds_tensor(i) if isinstance(i, list | tuple) else isinstance(i, Operand | Dim) for i in items)
+    return any(
+        _holds_tensor(i) if isinstance(i, list | tuple) else isinstance(i, Operand | VariableProxy | Dim) for i in items
+    )
 
 
 def _size_operator(symbol: str, op: str, reflected: bool = False) -> Any:

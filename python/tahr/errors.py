@@ -13,6 +13,10 @@ class OutOfRangeError(InputError, IndexError):
     """An index that doesn't fit its tensor."""
 
 
+class NoValueError(InputError, TypeError):
+    """Python needed the value of a tensor that stands for every batch."""
+
+
 class FileError(InputError, OSError):
     """A file that can't be read or written as asked."""
 

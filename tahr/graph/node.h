@@ -25,6 +25,12 @@ struct Resident {
   bool owns_memory = true;
 };
 
+/// A constant's value as a step's argument, which several devices may have split by rows.
+struct Staged {
+  std::shared_ptr<Backend> backend;
+  std::shared_ptr<Buffer> buffer;
+};
+
 /// A rough measure of what a node of data keeps alive. Constants of a single number don't count.
 struct Ancestry {
   /// The longest chain of nodes that leads here, and how many at its end were not yet computed.
@@ -57,6 +63,8 @@ struct Node : std::enable_shared_from_this<Node> {
   /// Once it has been computed or uploaded. Only a thread that holds the EngineLock may touch `resident`.
   mutable Resident resident;
   mutable std::atomic<bool> is_resident = false;
+  /// Set when it is made, if ever.
+  mutable Staged staged;
 
   ~Node();
 

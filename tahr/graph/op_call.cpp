@@ -14,10 +14,6 @@ std::vector<T> each_of(const Tree& tree) {
   return values;
 }
 
-Tree class_instance(const char* class_name, Tree::Dict config = {}) {
-  return Tree::dict({{"class_name", class_name}, {"config", Tree::dict(std::move(config))}});
-}
-
 /// From the form in which Keras stores a subscript's item.
 Index index_from(const Tree& item) {
   if (item.is_none()) return Index::new_axis();
@@ -50,6 +46,10 @@ Tree index_to(const Index& item) {
 }
 
 }  // namespace
+
+Tree class_instance(const char* class_name, Tree::Dict config) {
+  return Tree::dict({{"class_name", class_name}, {"config", Tree::dict(std::move(config))}});
+}
 
 #define TAHR_CONVERT(Type, from_tree, to_tree)  \
   template <>                                   \

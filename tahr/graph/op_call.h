@@ -97,4 +97,7 @@ Tensors call_with_trees(const OpDeclaration& op, Result (*definition)(Parameters
   }(std::index_sequence_for<Parameters...>());
 }
 
+/// The form in which Keras stores a slice or an ellipsis.
+Tree class_instance(const char* class_name, Tree::Dict config = {});
+
 }  // namespace tahr

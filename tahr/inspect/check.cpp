@@ -5,8 +5,6 @@
 #include "tahr/graph/ops/recurrence.h"
 #include "tahr/graph/passes/passes.h"
 #include "tahr/inspect/costs.h"
-#include "tahr/nn/model_impl.h"
-#include "tahr/nn/summary.h"
 #include "tahr/runtime/compile.h"
 #include "tahr/runtime/device_name.h"
 #include "tahr/runtime/devices.h"
@@ -27,8 +25,8 @@ int64_t round_up(int64_t size, int64_t multiple) { return (size + multiple - 1) 
 
 class Checker {
  public:
-  Checker(const Model& model, const CheckOptions& options) : model_(model), options_(options) {
-    report_.model = model.name();
+  Checker(const Subject& model, const CheckOptions& options) : model_(model), options_(options) {
+    report_.model = model.name;
     report_.batch_size = options.batch_size;
     choose_device();
     if (!options.data.x.empty()) count_rows(options.data);
@@ -38,8 +36,9 @@ class Checker {
   }
 
   CheckReport check() && {
-    const std::optional<TracedStep> predict = trace({StepKind::Predict, inputs_.size()}, inputs_, "Predicting");
-    const std::optional<TracedStep> train = predict && model_.compiled() ? trace_training(*predict) : std::nullopt;
+    const std::optional<TracedStep> predict =
+        trace([&] { return Subject::Step{model_.predict, inputs_}; }, "Predicting");
+    const std::optional<TracedStep> train = predict && model_.training ? trace_training(*predict) : std::nullopt;
     report_.training = train.has_value();
     report_.weight_bytes = byte_count(model_.weights());
     if (predict) measure(train ? *train : *predict);
@@ -48,7 +47,7 @@ class Checker {
     advise_on_batches();
     advise_on_shapes();
     if (predict && kind_ == "tpu") advise_on_tiles(predict->program.graph);
-    if (!model_.compiled()) report_.advice.emplace_back("The model isn't compiled, so this is a prediction step.");
+    if (!model_.training) report_.advice.emplace_back("The model isn't compiled, so this is a prediction step.");
     return report_;
   }
 
@@ -61,7 +60,7 @@ class Checker {
       report_.device_count = strategy.device_count();
       kind_ = report_.device.substr(0, report_.device.rfind(':'));
     };
-    if (options_.device.empty()) return take(model_.impl().strategy());
+    if (options_.device.empty()) return take(model_.strategy());
     const DeviceName name = DeviceName::parse(options_.device);
     kind_ = name.kind;
     report_.device = name.count > 1 ? sprint("{}:{}", name.kind, name.count) : name.kind;
@@ -76,14 +75,15 @@ class Checker {
     }
   }
 
-  std::optional<TracedStep> trace(const StepLayout& layout, const Types& types, std::string_view doing) {
+  std::optional<TracedStep> trace(const std::function<Subject::Step()>& chosen, std::string_view doing) {
     try {
-      TracedStep step(model_.impl().step(layout).function(), types);
+      const auto [function, types] = chosen();
+      TracedStep step(function, types);
       // As scans, recurrences show what they keep for the gradient.
       const auto stays_whole = [](const Node& node) { return !is_recurrence(node.op); };
       step.program.graph = optimize(step.program.graph, stays_whole, evaluate_on_host);
       host_calls(step.program.graph);
-      check_ids(step, layout);
+      check_ids(step);
       return step;
     } catch (const InputError& error) {
       report_.problems.push_back(sprint("{} would fail. {}", doing, error.what()));
@@ -91,9 +91,9 @@ class Checker {
     }
   }
 
-  void check_ids(const TracedStep& step, const StepLayout& layout) const {
+  void check_ids(const TracedStep& step) const {
     const Arrays data = options_.data.flatten();
-    const size_t given = options_.data.y.empty() ? std::min(layout.inputs, data.size()) : data.size();
+    const size_t given = options_.data.y.empty() ? std::min(inputs_.size(), data.size()) : data.size();
     for (const ArgumentCheck& ids : step.id_checks) {
       if (std::ranges::all_of(ids.sources(), [&](size_t at) { return at < given; }))
         ids.apply([&](size_t at) { return data[at]; });
@@ -102,29 +102,8 @@ class Checker {
 
   std::optional<TracedStep> trace_training(const TracedStep& predict) {
     BatchOf<TensorType> types{.x = inputs_, .keys = {.y = options_.data.keys.y, .nesting = options_.data.keys.nesting}};
-    if (options_.data.y.empty()) {
-      add_usual_targets(predict, types);
-    } else {
-      types.y = input_types(model_, options_.data.y, rows_, 1);
-    }
-    return trace(StepLayout::of(StepKind::Train, types), types.flatten(), "Training");
-  }
-
-  /// Labels for a sparse loss, and otherwise the shape of the output.
-  void add_usual_targets(const TracedStep& predict, BatchOf<TensorType>& types) const {
-    const Tensors& results = predict.program.graph.results;
-    const Tensors outputs(results.end() - std::ssize(predict.output_names), results.end());
-    std::vector<std::string> names = predict.output_names;
-    const bool have_keys = !model_.impl().graph() && std::ranges::count(names, "") == 0;
-    for (size_t i = 0; i < names.size() && !have_keys; ++i) names[i] = sprint("output_{}", i + 1);
-    const Objective objective(model_.compile_options(), model_.impl().graph() ? model_.output_names() : names);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Loss& loss = objective.outputs()[i].loss;
-      if (!loss.defined()) continue;
-      const bool takes_labels = lowercase(loss.to_config().dump()).find("sparse") != std::string::npos;
-      if (have_keys) types.keys.y.push_back(names[i]);
-      types.y.push_back(takes_labels ? TensorType{DType::Int32, outputs[i].shape().sub(0, -1)} : outputs[i].type());
-    }
+    if (!options_.data.y.empty()) types.y = input_types(model_, options_.data.y, rows_, 1);
+    return trace([&] { return model_.training(types, predict); }, "Training");
   }
 
   void measure(const TracedStep& step) {
@@ -148,13 +127,13 @@ class Checker {
   }
 
   void list_layers() {
-    const std::vector<ModelSummary::Row> rows = summarize(model_).rows;
+    const std::vector<ModelSummary::Row> rows = model_.layers();
     std::vector<std::string> names;
     for (const ModelSummary::Row& row : rows) {
       names.resize(row.depth);
       names.push_back(row.name);
       const std::string path = join(names, "/");
-      const std::string origin = model_.name() + "/" + path;
+      const std::string origin = model_.name + "/" + path;
       const bool has_layers = &row != &rows.back() && (&row + 1)->depth > row.depth;
       using enum CheckReport::Place;
       const CheckReport::Place place = costs::within(host_calls_, origin) == 0 ? Device : has_layers ? Both : Host;
@@ -192,15 +171,14 @@ class Checker {
   }
 
   void advise_on_shapes() {
-    if (!model_.impl().graph() || !options_.data.x.empty()) return;
-    const std::vector<std::string> names = model_.input_names();
-    for (size_t i = 0; i < names.size(); ++i) {
-      const Shape shape = model_.inputs()[i].shape();
+    if (!options_.data.x.empty()) return;
+    for (const auto& [name, type] : model_.inputs) {
+      const Shape& shape = type.shape;
       if (std::ranges::count(shape.from(1), kAnySize) == 0) continue;
       report_.advice.push_back(
           sprint("The input '{}' has the shape {}, and each new size is compiled anew. Pad the data to a few fixed "
                  "sizes. This check takes {}.",
-                 names[i], shape, options_.length));
+                 name, shape, options_.length));
     }
   }
 
@@ -218,7 +196,7 @@ class Checker {
     }
   }
 
-  const Model& model_;
+  const Subject& model_;
   const CheckOptions& options_;
   CheckReport report_;
   std::string kind_;
@@ -231,6 +209,8 @@ class Checker {
 
 }  // namespace
 
-CheckReport check(const Model& model, const CheckOptions& options) { return Checker(model, options).check(); }
+CheckReport check(const Subject& model, const CheckOptions& options) { return Checker(model, options).check(); }
+
+CheckReport check(const Model& model, const CheckOptions& options) { return check(Subject::of(model), options); }
 
 }  // namespace tahr

@@ -66,5 +66,6 @@ struct CheckReport {
 
 /// Traces the model's step, and neither compiles nor runs it.
 CheckReport check(const Model& model, const CheckOptions& options = {});
+CheckReport check(const Subject& model, const CheckOptions& options);
 
 }  // namespace tahr

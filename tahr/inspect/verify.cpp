@@ -8,7 +8,6 @@
 #include "tahr/core/text.h"
 #include "tahr/core/threefry.h"
 #include "tahr/graph/ops.h"
-#include "tahr/nn/model_impl.h"
 #include "tahr/runtime/compile.h"
 #include "tahr/runtime/step.h"
 
@@ -70,8 +69,8 @@ Array random_array(const TensorType& type, HostRandom& random, const std::functi
 }
 
 /// Floats from 0 to 1, which suit any layer, and ids wherever the model looks them up.
-Arrays random_inputs(const Model& model, const std::vector<TensorType>& types) {
-  const TracedStep step(model.impl().step({StepKind::Predict, types.size()}).function(), types);
+Arrays random_inputs(const Subject& model, const std::vector<TensorType>& types) {
+  const TracedStep step(model.predict, types);
   HostRandom random({1, 0});
   Arrays inputs;
   for (const TensorType& type : types) {
@@ -233,17 +232,17 @@ Logs named(const std::string& name, const Tensors& tensors, Logs logs = {}) {
 }
 
 /// The gradients of a random mix of the outputs, since a plain sum has none through a softmax.
-Tensors gradients_of(const Model& model, const Tensors& outputs) {
+Tensors gradients_of(const Subject& model, const Tensors& outputs) {
   HostRandom random({2, 0});
   Tensor mix = 0.0F;
   for (const Tensor& output : outputs) {
     if (is_float(output.dtype()))
       mix = mix + ops::sum(output * random_array(output.type(), random, &HostRandom::normal));
   }
-  return grad_where_connected(mix, model.trained_variables());
+  return grad_where_connected(mix, model.trained());
 }
 
-Arrays chosen_inputs(const Model& model, const VerifyOptions& options, int device_count) {
+Arrays chosen_inputs(const Subject& model, const VerifyOptions& options, int device_count) {
   int64_t rows =
       options.batch_size.value_or(fixed_batch_size(model).value_or(std::max<int64_t>(kUsualRows, device_count)));
   if (!options.x.empty()) rows = std::min(rows, count_rows({options.x}));
@@ -268,17 +267,17 @@ std::string verdict(const Comparison& comparison, const std::string& device) {
 
 }  // namespace
 
-VerifyReport verify(const Model& model, const VerifyOptions& options) {
-  const Strategy strategy = model.impl().strategy();
+VerifyReport verify(const Subject& model, const VerifyOptions& options) {
+  const Strategy strategy = model.strategy();
   const Strategy::Scope scope(strategy);
   const double tolerance = options.tolerance.value_or(strategy.precision() == Precision::Float32 ? 1e-4 : 3e-2);
   const Arrays inputs = chosen_inputs(model, options, strategy.device_count());
-  VerifyReport report{model.name(), strategy.description(), inputs.front().shape()[0]};
+  VerifyReport report{model.name, strategy.description(), inputs.front().shape()[0]};
   std::vector<Comparison> whole_steps;
   for (const bool training : {false, true}) {
     const std::string output_name = training ? "training output" : "output";
     const StepFunction function = [&](const Tensors& x) {
-      const Tensors outputs = model.call(x, {.training = training});
+      const Tensors outputs = model.call(x, training);
       try {
         return named("gradient", training ? gradients_of(model, outputs) : Tensors(), named(output_name, outputs));
       } catch (const InputError& error) {
@@ -288,11 +287,13 @@ VerifyReport verify(const Model& model, const VerifyOptions& options) {
     };
     const Trial trial(function, inputs, strategy);
     trial.compare_layers(output_name, tolerance, report.comparisons);
-    trial.compare_whole(model.name(), tolerance, whole_steps);
+    trial.compare_whole(model.name, tolerance, whole_steps);
   }
   report.comparisons.insert(report.comparisons.end(), whole_steps.begin(), whole_steps.end());
   return report;
 }
+
+VerifyReport verify(const Model& model, const VerifyOptions& options) { return verify(Subject::of(model), options); }
 
 const Comparison* VerifyReport::first_failure() const {
   const auto found = std::ranges::find(comparisons, false, &Comparison::passed);

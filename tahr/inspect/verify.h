@@ -54,5 +54,6 @@ struct VerifyReport {
 /// layer is given the reference's inputs, so a fault shows in the layer that has it. Then the whole step is compared,
 /// as the device would really run it. The model's weights and state don't change.
 VerifyReport verify(const Model& model, const VerifyOptions& options = {});
+VerifyReport verify(const Subject& model, const VerifyOptions& options);
 
 }  // namespace tahr

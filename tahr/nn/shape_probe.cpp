@@ -133,6 +133,12 @@ std::vector<TensorType> run_passes(std::array<ProbePass, 2> passes, const std::f
 std::vector<TensorType> probe_types(const std::vector<Shape>& inputs, const std::function<Tensors(int64_t)>& trace) {
   const bool has_open_length = std::ranges::any_of(
       inputs, [](const Shape& shape) { return shape.rank() > 1 && std::ranges::count(shape.from(1), kAnySize) > 0; });
+  if (std::ranges::all_of(inputs, [](const Shape& shape) { return std::ranges::count(shape, kAnySize) == 0; })) {
+    // One trace will do, which has no other to wait for.
+    std::array<ProbePass, 2> passes = plan_passes(inputs, kStandIns[0]);
+    passes[1].outputs.emplace();
+    return run_passes(std::move(passes), trace);
+  }
   std::exception_ptr first_error;
   for (const StandIns sizes : kStandIns) {
     try {

@@ -18,6 +18,7 @@
 #include "tahr/ops/patches.h"
 #include "tahr/ops/products.h"
 #include "tahr/ops/random.h"
+#include "tahr/ops/rnn.h"
 #include "tahr/ops/searching.h"
 #include "tahr/ops/signal.h"
 #include "tahr/ops/statistics.h"

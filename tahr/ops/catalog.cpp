@@ -1,6 +1,7 @@
 #include "tahr/ops/catalog.h"
 
 #include <ranges>
+#include <unordered_map>
 
 namespace tahr {
 namespace ops {
@@ -20,7 +21,12 @@ const std::vector<const OpDeclaration*>& declared_ops() {
   return all;
 }
 
-Tree default_of(const OpParameter& parameter) { return Tree::from_config(Config::parse(parameter.default_value)); }
+Tree default_of(const OpParameter& parameter) {
+  thread_local std::unordered_map<const char*, Tree> parsed;
+  const auto [known, is_new] = parsed.try_emplace(parameter.default_value);
+  if (is_new) known->second = Tree::from_config(Config::parse(parameter.default_value));
+  return known->second;
+}
 
 std::vector<std::string> names_in(std::string_view list) {
   std::vector<std::string> names;

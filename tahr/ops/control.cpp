@@ -2,6 +2,7 @@
 
 #include "tahr/graph/batching.h"
 #include "tahr/graph/ops/building.h"
+#include "tahr/graph/passes/recurrent_patterns.h"
 #include "tahr/runtime/trace.h"
 
 namespace tahr::ops {
@@ -142,7 +143,9 @@ Tensors remat(const Branch& function) {
 
 ScanResult scan(const ScanBody& body, const Tensors& carries, const Tensors& sequences, ScanOptions options) {
   const auto make = [&](const TracedBody& traced, const Tensors& all) {
-    return make_scan(traced, all, sequences, options);
+    // This also checks the sequences.
+    const ScanResult plain = make_scan(traced, all, sequences, options);
+    return match_recurrence(traced, all, sequences, options.reverse).value_or(plain);
   };
   const auto [last, outputs] = in_a_trace<ScanResult>([&] { return traced_loop(body, carries, sequences, make); });
   return {settled(last), settled(outputs)};

@@ -180,20 +180,20 @@ Tensor random_beta(const Dims& shape, const Tensor& alpha, const Tensor& beta, s
 TAHR_OP("config=counts,probabilities")
 Tensor random_binomial(const Dims& shape, const Tensor& counts, const Tensor& probabilities,
                        std::optional<DType> dtype = {}, const Seed& seed = {}) {
-  const SeedGenerator source = generator_for(seed);
   // The middle one of n uniform numbers follows a beta distribution, and settles half of the tries.
   const auto halve = [&](const Tensors& state) -> Tensors {
     const Tensor& left = state[0];
     const Tensor& chance = state[1];
+    const SeedGenerator source = SeedGenerator::from_key(state[3]);
     const Tensor middle = right_shift(left, 1) + 1;
     const Tensor at = beta_noise(shape.shape(), middle, maximum(left + 1 - middle, 1), source);
     const Tensor succeeds = left > 0 && (at < chance || chance >= 1);
     return {where(succeeds, left - middle, middle - 1),
             where(chance >= 1, 1, where(succeeds, (chance - at) / (1 - at), divide_no_nan(chance, at))),
-            state[2] + where(succeeds, middle, 0)};
+            state[2] + where(succeeds, middle, 0), source.next()};
   };
   const Tensors start{full(shape, stop_gradient(counts), DType::Int32), full(shape, stop_gradient(probabilities)),
-                      zeros(shape, DType::Int32)};
+                      zeros(shape, DType::Int32), generator_for(seed).next()};
   return cast(while_loop([](const Tensors& state) { return any(state[0] > 0); }, halve, start)[2],
               dtype.value_or(DType::Float32));
 }

@@ -184,24 +184,30 @@ Tensor affine_transform(const Tensor& images, const Tensor& transform, std::stri
   return input.restored(projected(input.x, transform, interpolation, fill_mode, fill_value));
 }
 
-/// Moves four points (x, y) to four others.
-TAHR_OP("config=fill_value")
-Tensor perspective_transform(const Tensor& images, const Tensor& start_points, const Tensor& end_points,
-                             std::string_view interpolation = "bilinear", const Tensor& fill_value = 0,
-                             DataFormat data_format = {}) {
-  if (start_points.shape() != end_points.shape() || start_points.shape().from(-2) != Shape{4, 2}) {
+/// The eight numbers of each projective transform that takes four end points (x, y) to their start points.
+TAHR_OP("keras=none")
+Tensor compute_homography_matrix(const Tensor& start_points, const Tensor& end_points) {
+  if (start_points.shape() != end_points.shape() || start_points.rank() < 2 ||
+      start_points.shape().from(-2) != Shape{4, 2}) {
     fail("Expected start and end points of one shape that ends in (4, 2), and got {} and {}.", start_points.shape(),
          end_points.shape());
   }
-  const ChannelsLast input(images, 2, data_format);
   // Each end point (x, y, 1) gives one equation for the start's x, and one for its y.
   const Tensor starts = expand_dims(transposed(reshape(as_full_float(start_points), {-1, 4, 2})), -1);
   const Tensor ends = reshape(as_full_float(end_points), {-1, 1, 4, 2});
   const Tensor lifted = pad_axis(ends, -1, 0, 1, 1);
   const Tensor linear = concatenate({pad_axis(lifted, -1, 0, 3), pad_axis(lifted, -1, 3, 0)}, 1);
-  const Tensor equations = reshape(concatenate({linear, -starts * ends}, -1), {-1, 8, 8});
-  return input.restored(
-      projected(input.x, solve(equations, reshape(starts, {-1, 8})), interpolation, "constant", fill_value));
+  return solve(reshape(concatenate({linear, -starts * ends}, -1), {-1, 8, 8}), reshape(starts, {-1, 8}));
+}
+
+/// Moves four points (x, y) to four others.
+TAHR_OP("config=fill_value")
+Tensor perspective_transform(const Tensor& images, const Tensor& start_points, const Tensor& end_points,
+                             std::string_view interpolation = "bilinear", const Tensor& fill_value = 0,
+                             DataFormat data_format = {}) {
+  const ChannelsLast input(images, 2, data_format);
+  const Tensor transforms = compute_homography_matrix(start_points, end_points);
+  return input.restored(projected(input.x, transforms, interpolation, "constant", fill_value));
 }
 
 /// Moves each pixel by smoothed noise, whose two directions are independent.

@@ -8,6 +8,7 @@ namespace tahr {
 
 template <>
 SeedGenerator Argument<SeedGenerator>::from(const Tree& tree) {
+  if (tree.is_tensor()) return SeedGenerator::from_key(tree.as_tensor());
   if (tree.is_int()) {
     const SeedGenerator generator(tree.as_int());
     // A step would otherwise keep this generator, and advance it on each run.
@@ -15,7 +16,7 @@ SeedGenerator Argument<SeedGenerator>::from(const Tree& tree) {
     return generator;
   }
   const auto* given = tree.is_opaque() ? std::any_cast<SeedGenerator>(&tree.as_opaque().object) : nullptr;
-  if (!given) fail("Expected a whole number or a SeedGenerator, and got {}.", tree);
+  if (!given) fail("Expected a whole number, a SeedGenerator or a key, and got {}.", tree);
   return *given;
 }
 

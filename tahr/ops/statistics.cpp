@@ -89,7 +89,15 @@ TAHR_OP("module=nn")
 Results moments(const Tensor& x, const Axes& axes, bool keepdims = false, bool synchronized = false) {
   std::ignore = synchronized;
   const Tensor full_x = as_full_float(x);
-  return {cast(mean(full_x, axes, keepdims), float_type(x)), saturate_cast(var(full_x, axes, keepdims), float_type(x))};
+  const AxisList reduced = axes.of(x.shape());
+  Moments found;
+  if (!keepdims && x.shape().elements() > 0 && !reduced.empty() && std::ssize(reduced) == x.rank() - 1) {
+    found = channel_moments(moveaxis(full_x, other_axes(reduced, x.rank()).front(), -1));
+  } else {
+    found = {mean(full_x, axes, keepdims), var(full_x, axes, keepdims)};
+  }
+  const DType dtype = float_type(x);
+  return {cast(found.mean, dtype), is_narrow(dtype) ? saturate_cast(found.variance, dtype) : found.variance};
 }
 
 /// The method is "linear", "lower", "higher", "midpoint" or "nearest".

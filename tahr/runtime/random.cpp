@@ -2,6 +2,7 @@
 
 #include "tahr/core/engine_lock.h"
 #include "tahr/core/job.h"
+#include "tahr/core/text.h"
 #include "tahr/core/threefry.h"
 #include "tahr/graph/ops.h"
 
@@ -42,10 +43,26 @@ const SeedGenerator& SeedGenerator::global() {
   return generator;
 }
 
+SeedGenerator SeedGenerator::from_key(const Tensor& key) {
+  if (key.shape() != Shape{2} || !is_integer(key.dtype()))
+    fail("A tensor as a seed must be two whole numbers, and this one is {}.", key.type());
+  return {Variable(), std::make_shared<Tensor>(ops::random_bits(ops::cast(key, DType::UInt32), {2}))};
+}
+
+const Variable& SeedGenerator::state() const {
+  if (key_) fail("A model can't store a tensor as a seed. Give a whole number or a SeedGenerator.");
+  return state_;
+}
+
 Tensor SeedGenerator::next() const {
   const EngineLock lock;
-  const Tensor key = state_.value();
-  state_.assign(key + Tensor(Array({2}, {0U, 1U})));
+  const Tensor key = key_ ? *key_ : state_.value();
+  const Tensor following = key + Tensor(Array({2}, {0U, 1U}));
+  if (key_) {
+    *key_ = following;
+  } else {
+    state_.assign(following);
+  }
   return key;
 }
 

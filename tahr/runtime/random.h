@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "tahr/runtime/variable.h"
@@ -19,16 +20,25 @@ class SeedGenerator {
  public:
   explicit SeedGenerator(std::optional<int64_t> seed = {});
 
+  /// A stream that follows from a key of two uint32 alone, and lasts for no longer than that tensor's trace. The
+  /// streams of neighbouring keys have nothing in common.
+  static SeedGenerator from_key(const Tensor& key);
+
   /// The one that random ops use when they are given none.
   static const SeedGenerator& global();
 
   /// A key for `ops::random_bits`. The next call gives another.
   Tensor next() const;
 
-  const Variable& state() const { return state_; }
+  /// False if it is from a key.
+  bool has_state() const { return !key_; }
+  const Variable& state() const;
 
  private:
+  SeedGenerator(Variable state, std::shared_ptr<Tensor> key) : state_(std::move(state)), key_(std::move(key)) {}
+
   Variable state_;
+  std::shared_ptr<Tensor> key_;
 };
 
 }  // namespace tahr

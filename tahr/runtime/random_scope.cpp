@@ -14,7 +14,7 @@ RandomScope::RandomScope(Choose choose, Tensor anchor)
 std::optional<SeedGenerator> RandomScope::resolve(const std::optional<SeedGenerator>& given) {
   RandomScope* scope = TraceContext::current().recording.random;
   if (!scope) return given;
-  if (given && is_reset_by_step(given->state())) return given;
+  if (given && (!given->has_state() || is_reset_by_step(given->state()))) return given;
   const bool is_given = given && given->state() != SeedGenerator::global().state();
   return scope->choose_(is_given ? given : std::nullopt);
 }

@@ -63,15 +63,15 @@ Feed::Feed(const Arrays& arrays, const Strategy& strategy, WideTypes wide) : str
   for (const Array& array : arrays) {
     if (!array) fail("Argument {} of a step is an array that was never given a value.", data.size());
     const bool stays = is_float(array.dtype()) ? wide.floats : wide.integers;
-    upload(stays ? array : narrow(array, graph_dtype(array.dtype())));
+    add(stays ? array : narrow(array, graph_dtype(array.dtype())));
   }
 }
 
-void Feed::upload(const Array& array) {
+void Feed::add(const Array& array, BufferPtr buffer) {
   data.push_back(array);
   types.push_back({array.dtype(), array.shape()});
   placements.push_back(argument_placement(array.shape()));
-  buffers.push_back(strategy.backend()->upload(array, placements.back()));
+  buffers.push_back(buffer ? std::move(buffer) : strategy.backend()->upload(array, placements.back()));
 }
 
 Feed Feed::of_tensors(const Tensors& tensors, const Strategy& strategy) {
@@ -81,7 +81,8 @@ Feed Feed::of_tensors(const Tensors& tensors, const Strategy& strategy) {
   for (const Tensor& tensor : tensors) {
     const Resident& resident = tensor.node().resident;
     if (resident.backend != strategy.backend() || !resident.owns_memory || resident.backend->spans_job()) {
-      feed.upload(value_of(tensor));
+      const Staged& sent = tensor.node().staged;
+      feed.add(value_of(tensor), sent.backend == strategy.backend() ? sent.buffer : nullptr);
       continue;
     }
     const Placement placement = argument_placement(tensor.shape());
@@ -92,6 +93,12 @@ Feed Feed::of_tensors(const Tensors& tensors, const Strategy& strategy) {
     feed.buffers.push_back(resident.buffers[tensor.index()]);
   }
   return feed;
+}
+
+Tensor staged(const Array& data, const Strategy& strategy) {
+  const Tensor tensor = constant(data);
+  tensor.node().staged = {strategy.backend(), strategy.backend()->upload(data, argument_placement(data.shape()))};
+  return tensor;
 }
 
 CompiledStep::CompiledStep(TracedStep traced, const std::string& name, const Feed& feed)

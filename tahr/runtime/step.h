@@ -55,8 +55,12 @@ struct Feed {
   Buffers buffers;
 
  private:
-  void upload(const Array& array);
+  /// `buffer` is the array on the device, if it is there already.
+  void add(const Array& array, BufferPtr buffer = nullptr);
 };
+
+/// A constant that starts on its way to the strategy's devices now, so that a later step finds it there.
+Tensor staged(const Array& data, const Strategy& strategy);
 
 /// A step for one strategy and one list of argument types.
 class CompiledStep {

@@ -26,6 +26,7 @@ struct Variable::State {
   Tensor snapshot;
   Training training{Flag(trainable)};
   bool autocasts = false;
+  bool keeps_initial = true;
 };
 
 Variable::Variable(const Array& value, std::string name, bool trainable)
@@ -38,6 +39,16 @@ Variable::Variable(TensorType type, std::function<Array()> initial, std::string 
   const std::string path = current_origin().layer ? sprint("{}/{}", current_origin().path(), name) : name;
   const bool can_train = trainable && is_float(type.dtype);
   state_ = std::make_shared<State>(State{std::move(name), path, std::move(type), can_train, std::move(initial)});
+}
+
+Variable Variable::starting_as(const Tensor& first, std::string name) {
+  const auto initial = [first] {
+    const std::optional<double> uniform = is_wide(first.dtype()) ? std::nullopt : uniform_value(first);
+    return uniform ? Array::full(first.shape(), *uniform, first.dtype()) : first.array().copy();
+  };
+  const Variable made(first.type(), initial, std::move(name), true);
+  made.state().keeps_initial = false;
+  return made;
 }
 
 Variable Variable::filled(const TensorType& type, double value, std::string name) {
@@ -138,6 +149,7 @@ const BufferPtr& Variable::buffer_on(const std::shared_ptr<Backend>& backend) co
     own.buffer = backend->upload(own.host ? own.host : array(), Placement::Variable);
     own.backend = backend;
     own.host = {};
+    if (!own.keeps_initial) own.initial = nullptr;
   }
   return own.buffer;
 }
@@ -147,6 +159,7 @@ void Variable::adopt(BufferPtr buffer) const {
   state().buffer = std::move(buffer);
   state().host = {};
   state().snapshot = {};
+  if (!state().keeps_initial) state().initial = nullptr;
 }
 
 Tensors grad_where_connected(const Tensor& y, const Variables& variables, const GradientTape* tape) {

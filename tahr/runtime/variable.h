@@ -35,6 +35,9 @@ class Variable {
   /// `initial` runs when the value is first needed, so a model that is loaded or only inspected never pays for it.
   Variable(TensorType type, std::function<Array()> initial, std::string name, bool trainable);
 
+  /// `first` is computed when the value is first needed, and isn't kept for `reset`.
+  static Variable starting_as(const Tensor& first, std::string name);
+
   /// A variable that no optimizer trains, with every element at `value`.
   static Variable filled(const TensorType& type, double value, std::string name);
 

@@ -50,6 +50,8 @@ DType float_type(const Tensor& x) {
 
 Tensor as_float(const Tensor& x) { return is_float(x.dtype()) ? x : ops::cast(x, float_type(x)); }
 
+Tensor as_number(const Tensor& x) { return x.dtype() == DType::Bool ? ops::cast(x, DType::Int32) : x; }
+
 Tensor as_full_float(const Tensor& x) { return ops::cast(x, widened(float_type(x))); }
 
 Tensor typed(const Tensor& x, std::optional<DType> dtype) { return dtype ? ops::cast(x, *dtype) : x; }
@@ -64,6 +66,11 @@ Tensor make_elementwise(Op op, Tensors operands, DType dtype) {
     operand = operand.shape().empty() ? broadcast_in_axes(operand, shape, {}) : ops::broadcast_to(operand, shape);
   }
   return make_op(op, std::move(operands), {dtype, std::move(shape)});
+}
+
+Tensor of_floats(Op op, const Tensors& operands) {
+  const Tensors alike = promote_to_floats(operands);
+  return make_elementwise(op, alike, alike[0].dtype());
 }
 
 Tensor below_diagonal(const Tensor& x, int64_t k) {

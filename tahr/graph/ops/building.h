@@ -18,6 +18,9 @@ Tensors promote_to_floats(const Tensors& operands);
 /// `x`, as float32 unless it is a float already, or has 64 bits.
 Tensor as_float(const Tensor& x);
 
+/// `x`, as int32 if it is a bool.
+Tensor as_number(const Tensor& x);
+
 /// `x` as a float of at least 32 bits, for sums and other steps that would lose too much in 16.
 Tensor as_full_float(const Tensor& x);
 
@@ -29,6 +32,9 @@ Tensor typed(const Tensor& x, std::optional<DType> dtype);
 
 /// An elementwise node, on operands that are first broadcast to one shape.
 Tensor make_elementwise(Op op, Tensors operands, DType dtype);
+
+/// The same, on operands that are first promoted to floats.
+Tensor of_floats(Op op, const Tensors& operands);
 
 /// The same bits as another type of that size.
 Tensor bitcast(const Tensor& x, DType dtype);

@@ -10,7 +10,6 @@ namespace {
 
 using T = const Tensor&;
 
-Tensor as_number(T x) { return x.dtype() == DType::Bool ? ops::cast(x, DType::Int32) : x; }
 Tensor as_bool(T x) { return ops::cast(x, DType::Bool); }
 
 Tensor unary(Op op, T x) { return make_op(op, {x}, x.type()); }
@@ -20,11 +19,6 @@ Tensor arithmetic(Op op, Op for_bools, T a, T b) {
   Tensors alike = promote({a, b});
   const DType dtype = alike[0].dtype();
   return make_elementwise(dtype == DType::Bool ? for_bools : op, std::move(alike), dtype);
-}
-
-Tensor of_floats(Op op, T a, T b) {
-  const Tensors alike = promote_to_floats({a, b});
-  return make_elementwise(op, alike, alike[0].dtype());
 }
 
 Tensor comparison(Op op, T a, T b) {
@@ -265,7 +259,7 @@ Tensor subtract(const Tensor& x1, const Tensor& x2) {
 
 /// Integers give floats.
 TAHR_OP()
-Tensor true_divide(const Tensor& x1, const Tensor& x2) { return of_floats(Op::Div, x1, x2); }
+Tensor true_divide(const Tensor& x1, const Tensor& x2) { return of_floats(Op::Div, {x1, x2}); }
 TAHR_OP()
 Tensor divide(const Tensor& x1, const Tensor& x2) { return definitions::true_divide(x1, x2); }
 
@@ -284,7 +278,7 @@ Tensor power(const Tensor& x1, const Tensor& x2) {
   // Small whole powers are products: faster, and exact for a negative base.
   const std::optional<double> exponent = bare_number(x2);
   if (exponent == 2.0 || exponent == 3.0) return exponent == 2.0 ? base * base : base * base * base;
-  return is_float(base.dtype()) || exponent.value_or(0) < 0 ? of_floats(Op::Pow, base, alike[1])
+  return is_float(base.dtype()) || exponent.value_or(0) < 0 ? of_floats(Op::Pow, {base, alike[1]})
                                                             : whole_power(base, alike[1]);
 }
 

@@ -33,8 +33,8 @@ Tensors by_gate(const Tensors& pieces, int gates) {
 /// A recurrence as a scan, on the operands of the composite.
 class Loop {
  public:
-  Loop(const Tensors& operands, RecurrenceSpec spec, const RecurrenceActivations& activations)
-      : operands_(operands), spec_(spec), activations_(activations) {
+  Loop(const Tensors& operands, RecurrenceSpec spec, RecurrenceActivations activations)
+      : operands_(operands), spec_(spec), activations_(std::move(activations)) {
     for (const Tensor& dropout : {operands[kInputDropout], operands[kStateDropout]}) {
       pieces_ = std::max(pieces_, dropout.size(0));
     }
@@ -100,7 +100,7 @@ class Loop {
 
   const Tensors& operands_;
   const RecurrenceSpec spec_;
-  const RecurrenceActivations& activations_;
+  const RecurrenceActivations activations_;
   int64_t pieces_ = 1;
 };
 
@@ -123,7 +123,7 @@ size_t operand_of(size_t result) { return result < kStateGradients ? result : re
 
 Tensors recurrence_gradient(const Backprop& step) {
   const Node& node = step.node;
-  if (node.op == Op::RecurrenceGrad) {
+  if (node.op == Op::RecurrenceGrad || step.needed[kInputDropout] || step.needed[kStateDropout]) {
     const Tensors operands = detached(node.inputs);
     return vjp(decompose(node, operands), step.cotangents, operands, step.needed);
   }
@@ -174,8 +174,8 @@ Tensors recur(const RecurrenceOperands& given, RecurrenceSpec spec, const Recurr
                    floats(given.recurrent_kernel),
                    floats(given.bias),
                    given.mask.defined() ? ops::cast(given.mask, DType::Bool) : absent(DType::Bool),
-                   stop_gradient(floats(given.input_dropout)),
-                   stop_gradient(floats(given.state_dropout))};
+                   floats(given.input_dropout),
+                   floats(given.state_dropout)};
   for (const Tensor& state : given.states) operands.push_back(floats(state));
   const bool is_standard = (spec.cell == Cell::Lstm || spec.cell == Cell::Gru) && given.x.shape().elements() > 0 &&
                            amounts_to(activations.output, Op::Tanh, operands.back()) &&
@@ -200,9 +200,7 @@ const RecurrenceDecomposer::Run& RecurrenceDecomposer::run_of(const Node& node, 
     if (is_same_run(run.composite.node(), composite.node())) return run;
   }
   const Tensors operands = detached(composite.node().inputs);
-  const RecurrenceActivations standard{[](const Tensor& x) { return ops::tanh(x); },
-                                       [](const Tensor& x) { return ops::sigmoid(x); }};
-  runs_.push_back({composite, operands, Loop(operands, node.as<RecurrenceSpec>(), standard).results()});
+  runs_.push_back({composite, operands, Loop(operands, node.as<RecurrenceSpec>(), {}).results()});
   return runs_.back();
 }
 

@@ -18,7 +18,7 @@ struct RecurrenceOperands {
   Tensor bias;
   /// Bool (batch, time). A step where it is false keeps the states as they are.
   Tensor mask;
-  /// Factors that hold for all steps, and get no gradient: (n, batch, features) and (n, batch, units), where n is one
+  /// Factors that hold for all steps: (n, batch, features) and (n, batch, units), where n is one
   /// or the number of gates.
   Tensor input_dropout;
   Tensor state_dropout;
@@ -26,13 +26,13 @@ struct RecurrenceOperands {
 };
 
 struct RecurrenceActivations {
-  std::function<Tensor(const Tensor&)> output;
-  std::function<Tensor(const Tensor&)> gate;
+  std::function<Tensor(const Tensor&)> output = [](const Tensor& x) { return ops::tanh(x); };
+  std::function<Tensor(const Tensor&)> gate = [](const Tensor& x) { return ops::sigmoid(x); };
 };
 
 /// The output of every step, (batch, time, units) in the order of `x`, and then the last states. An LSTM or a GRU with
 /// tanh and sigmoid is one Recurrence node, and anything else a scan.
-Tensors recur(const RecurrenceOperands& operands, RecurrenceSpec spec, const RecurrenceActivations& activations);
+Tensors recur(const RecurrenceOperands& operands, RecurrenceSpec spec, const RecurrenceActivations& activations = {});
 
 namespace recurrence {
 

@@ -9,8 +9,6 @@ DType total_type(DType dtype) {
   return is_float(dtype) || byte_size(dtype) >= 4 ? dtype : is_unsigned(dtype) ? DType::UInt32 : DType::Int32;
 }
 
-Tensor countable(const Tensor& x) { return x.dtype() == DType::Bool ? ops::cast(x, DType::Int32) : x; }
-
 /// Narrow floats are combined in float32 on every device.
 Tensor make_total(Op op, const Tensor& x, const Shape& shape, const AxisList& axes) {
   const Tensor wide = is_float(x.dtype()) ? as_full_float(x) : x;
@@ -30,7 +28,7 @@ Tensor reduce(Op op, const Tensor& x, const Axes& axes, bool keepdims) {
   Shape shape;
   for (const int axis : other_axes(reduced, x.rank())) shape.push_back(x.size(axis));
   const bool trivial = kept == x.shape() && op != Op::ArgMax;
-  const Tensor result = trivial ? countable(x) : make_total(op, countable(x), shape, reduced);
+  const Tensor result = trivial ? as_number(x) : make_total(op, as_number(x), shape, reduced);
   return trivial || keepdims ? ops::reshape(result, keepdims ? kept : shape) : result;
 }
 
@@ -43,7 +41,7 @@ Tensor extreme(Op op, const Tensor& x, const Axes& axes, bool keepdims, const Te
 }
 
 Tensor running(Op op, const Tensor& x, std::optional<int> axis, std::optional<DType> dtype) {
-  const auto [source, at] = along(countable(typed(x, dtype)), axis);
+  const auto [source, at] = along(as_number(typed(x, dtype)), axis);
   return make_total(op, source, source.shape(), {at});
 }
 

@@ -7,12 +7,7 @@
 namespace tahr {
 namespace {
 
-Tensor of_floats_alike(Op op, const Tensors& operands) {
-  const Tensors alike = promote_to_floats(operands);
-  return make_elementwise(op, alike, alike[0].dtype());
-}
-
-Tensor polygamma(const Tensor& order, const Tensor& x) { return of_floats_alike(Op::Polygamma, {order, x}); }
+Tensor polygamma(const Tensor& order, const Tensor& x) { return of_floats(Op::Polygamma, {order, x}); }
 
 AxisRules every_axis(const Node& node) { return shared_axes(node, node.type().shape.rank()); }
 
@@ -73,23 +68,23 @@ TAHR_PRIMITIVE(GammaincSlope){
     every_axis,
 };
 
-Tensor gammainc_slope(const Tensor& a, const Tensor& x) { return of_floats_alike(Op::GammaincSlope, {a, x}); }
+Tensor gammainc_slope(const Tensor& a, const Tensor& x) { return of_floats(Op::GammaincSlope, {a, x}); }
 
 namespace ops::definitions {
 
 TAHR_OP()
-Tensor arctan2(const Tensor& x1, const Tensor& x2) { return of_floats_alike(Op::Atan2, {x1, x2}); }
+Tensor arctan2(const Tensor& x1, const Tensor& x2) { return of_floats(Op::Atan2, {x1, x2}); }
 
 TAHR_KERAS_MODULE("math")
 
 TAHR_OP()
-Tensor erfc(const Tensor& x) { return of_floats_alike(Op::Erfc, {x}); }
+Tensor erfc(const Tensor& x) { return of_floats(Op::Erfc, {x}); }
 TAHR_OP()
-Tensor erfinv(const Tensor& x) { return of_floats_alike(Op::ErfInv, {x}); }
+Tensor erfinv(const Tensor& x) { return of_floats(Op::ErfInv, {x}); }
 TAHR_OP()
-Tensor lgamma(const Tensor& x) { return of_floats_alike(Op::Lgamma, {x}); }
+Tensor lgamma(const Tensor& x) { return of_floats(Op::Lgamma, {x}); }
 TAHR_OP()
-Tensor gammainc(const Tensor& x1, const Tensor& x2) { return of_floats_alike(Op::Gammainc, {x1, x2}); }
+Tensor gammainc(const Tensor& x1, const Tensor& x2) { return of_floats(Op::Gammainc, {x1, x2}); }
 
 }  // namespace ops::definitions
 }  // namespace tahr

@@ -3,6 +3,7 @@
 // Finds composites that were written out in plain ops. Autodiff asks before it differentiates a node, so that the
 // composite's own gradient is used, and the first pass then puts the composite into the program.
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -17,7 +18,19 @@ struct Match {
   std::vector<const Node*> inner;
 };
 
-/// Nothing matches if TAHR_PATTERNS is 0.
 std::optional<Match> match_pattern(const Node& node);
+
+/// False if TAHR_PATTERNS is 0. Nothing matches then.
+bool patterns_are_enabled();
+
+/// Whether `x` comes from this op, and `matches` its two operands in one order or the other.
+bool either_way(const Tensor& x, Op op, const std::function<bool(const Tensor&, const Tensor&)>& matches);
+
+/// If `x` repeats one value along its last axis: those values, with any reshapes before looked through. The nodes on
+/// the way are added to `inner`.
+Tensor repeated_along_rows(const Tensor& x, std::vector<const Node*>* inner = nullptr);
+
+/// As `uniform_value`, but none for a variable's value, which may want a gradient.
+std::optional<double> literal_value(const Tensor& x);
 
 }  // namespace tahr

@@ -63,10 +63,20 @@ class Simplifier {
         if (x.node().op == Op::Reshape) return make(Op::Reshape, x.node().inputs, node.type());
         [[fallthrough]];
       case Op::Transpose:
+        if (node.op == Op::Transpose && x.node().op == Op::Transpose) return composed_transposes(node);
+        [[fallthrough]];
       case Op::Slice:
       case Op::Reverse: return is_spread_scalar(x) ? broadcast(x.node().inputs[0], node.type()) : Tensor();
       default: return {};
     }
+  }
+
+  Tensor composed_transposes(const Node& node) {
+    const Node& first = node.inputs[0].node();
+    AxisList order;
+    for (const int axis : node.as<AxisList>()) order.push_back(first.as<AxisList>()[axis]);
+    const Tensor moved = ops::transpose(first.inputs[0], order);
+    return moved.same_as(first.inputs[0]) ? moved : simplified(moved.node()).front();
   }
 
   static bool is_spread_scalar(const Tensor& x) {

@@ -1,0 +1,99 @@
+"""`keras.device` and `keras.distribution`, as tahr's strategies."""
+
+import contextlib
+import functools
+from typing import Any
+
+from keras.src.backend.common import global_state
+
+import tahr
+from tahr import _core
+
+
+def _kind(strategy: tahr.Strategy) -> str:
+    kind, _, count = strategy.name.rpartition(":")
+    return kind if count.isdigit() else strategy.name
+
+
+@functools.cache
+def _opened(device: str, precision: str = "float32") -> tahr.Strategy:
+    return tahr.Strategy(device, precision)
+
+
+def _strategy_for(kind: str | None, count: int | None = None) -> tahr.Strategy:
+    """The current one if that fits, since variables move whenever the strategy is another."""
+    current = tahr.Strategy.current()
+    kind = kind.lower() if kind else _kind(current)
+    if kind == _kind(current) and count in (None, current.device_count):
+        return current
+    return _opened(f"{kind}:{count}" if count else kind, current.precision)
+
+
+def list_devices(device_type: str | None = None) -> list[str]:
+    strategy = _strategy_for(device_type)
+    return [f"{_kind(strategy)}:{index}" for index in range(strategy.device_count)]
+
+
+def get_device_count(device_type: str | None = None) -> int:
+    return _strategy_for(device_type).device_count
+
+
+def _strategy_on(devices: list[str]) -> tahr.Strategy:
+    kind = devices[0].rpartition(":")[0]
+    first = [f"{kind}:{index}" for index in range(len(devices))]
+    if sorted(devices) != sorted(first):
+        raise tahr.DeviceError(f"tahr takes the first devices of one kind, such as {first}, and got {devices}.")
+    return _strategy_for(kind, len(devices))
+
+
+def device_scope(device_name: str) -> contextlib.AbstractContextManager[Any]:
+    if not isinstance(device_name, str):
+        raise ValueError(
+            f"Invalid value for argument `device_name`. Expected a string such as 'cpu:0', and got {device_name!r}."
+        )
+    name = device_name.lower()
+    return _strategy_on([name if ":" in name else f"{name}:0"]).scope()
+
+
+def _distribution() -> Any:
+    return global_state.get_global_attribute("distribution")
+
+
+def chosen_strategy() -> tahr.Strategy | None:
+    """That of the open `Strategy` scope, or else of Keras's distribution. None if there is neither."""
+    strategy: tahr.Strategy | None = _core.strategy.in_scope()
+    if strategy or _distribution() is None:
+        return strategy
+    return _distribution().device_mesh.backend_mesh
+
+
+def _to_backend_mesh(device_mesh: Any) -> tahr.Strategy:
+    return _strategy_on([str(device).lower() for device in device_mesh.devices.flat])
+
+
+def _to_backend_layout(tensor_layout: Any) -> Any:
+    if tensor_layout.device_mesh is None:
+        raise ValueError("This TensorLayout has no device mesh. Give it one.")
+    return tensor_layout
+
+
+def require_whole_variable(variable: Any) -> None:
+    layout = variable._layout or (_distribution() and _distribution().get_variable_layout(variable))
+    if not layout:
+        return
+    sizes = dict(zip(layout.device_mesh.axis_names, layout.device_mesh.shape, strict=True))
+    if any(sizes.get(axis, 1) > 1 for axis in layout.axes):
+        raise tahr.DeviceError(
+            f"The layout {layout.axes} would split the variable '{variable.path}', and tahr keeps each variable whole "
+            "on every device. Use keras.distribution.DataParallel."
+        )
+
+
+def distribute_tensor(tensor: Any, layout: Any) -> Any:
+    """The compiler decides where a step's inner values lie."""
+    return tensor
+
+
+def initialize(job_addresses: str | None, num_processes: int | None, process_id: int | None) -> None:
+    if job_addresses or (num_processes or 1) > 1:
+        raise tahr.DeviceError("tahr doesn't join processes by their addresses. Start the script with mpirun.")

@@ -1,0 +1,5 @@
+"""`keras.ops.nn`."""
+
+from keras_tahr.src import _declared
+
+_declared.export("ops", globals())
