@@ -133,6 +133,9 @@ void bind_steps(Functions step) {
   step.def("new_flag", [] { return Handle{Flag(true)}; });
   step.def("read_flag", [](const Handle& flag) { std::any_cast<Flag>(flag.value).get(); });
   step.def("set_flag", [](const Handle& flag, bool value) { std::any_cast<Flag>(flag.value).set(value); });
+  step.def("require_rows", [](const Tensor& ids, int64_t rows, Text advice) {
+    require_ids(ids, {.limit = rows, .noun = "id", .advice = advice, .wraps = true});
+  });
   step.def("host_op", run_on_host);
   step.def("set_warning_handler", [](const std::function<void(Text)>& handler) {
     set_warning_handler([handler](std::string_view message) { handler(std::string(message)); });

@@ -100,15 +100,17 @@ class OperandReader {
     if (is_tensor(plain) || !nb::hasattr(plain, "__array__")) return read(plain, depth + 1);
     // The tensor may be computed much later, when the array has changed.
     const Array array = from_python<Array>(plain).copy();
-    return is_wide(array.dtype()) && works_in_64_bits() ? constant(array) : Tensor(array);
+    return is_wide(array.dtype()) && keeps_64_bits() ? constant(array) : Tensor(array);
   }
 
-  /// Whether the op's `dtype`, or one of its tensors, has 64 bits.
-  bool works_in_64_bits() const {
+  static bool holds_more_than_int32(DType dtype) { return is_wide(dtype) || dtype == DType::UInt32; }
+
+  /// Whether the op's `dtype`, or one of its tensors, needs more of an array than int32 or float32 holds.
+  bool keeps_64_bits() const {
     for (size_t i = 0; i < given_.size(); ++i) {
       const nb::object& given = given_[i];
       if (!given.is_valid() || given.is_none()) continue;
-      if (op_.parameters[i].name == "dtype" && is_wide(from_python<DType>(given))) return true;
+      if (op_.parameters[i].name == "dtype" && holds_more_than_int32(from_python<DType>(given))) return true;
       if (nb::hasattr(given, "_handle") && nb::hasattr(given, "dtype") &&
           is_wide(from_python<DType>(given.attr("dtype"))))
         return true;

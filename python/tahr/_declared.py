@@ -6,8 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from tahr import _core
+from tahr.errors import InputError
 
 type Function = Callable[..., Any]
+
+# Each gets an op and the arguments that C++ has refused, and gives a result or NotImplemented.
+fallbacks: list[Function] = []
 
 _KINDS = {"pack": inspect.Parameter.VAR_POSITIONAL, "keywords": inspect.Parameter.VAR_KEYWORD}
 
@@ -26,7 +30,13 @@ def _function(number: int, name: str, summary: str, parameters: list[Any]) -> Fu
     call = _core.op.call
 
     def function(*args: Any, **kwargs: Any) -> Any:
-        return call(number, args, kwargs)
+        try:
+            return call(number, args, kwargs)
+        except (TypeError, InputError):
+            for fallback in fallbacks:
+                if (result := fallback(function, args, kwargs)) is not NotImplemented:
+                    return result
+            raise
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = summary or f"As Keras's `{name}`."
@@ -41,12 +51,10 @@ def _by_family() -> dict[str, dict[str, Function]]:
         name = name.removeprefix("random_")
         function = _function(number, name, summary, parameters)
         families[family] |= dict.fromkeys([name, *filter(None, aliases.split(","))], function)
-        NUMBERS[family, name] = number
     families["ops"] |= families["linalg"]
     return families
 
 
-NUMBERS: dict[tuple[str, str], int] = {}
 FAMILIES = _by_family()
 OPS = FAMILIES["ops"]
 

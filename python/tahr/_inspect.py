@@ -1,9 +1,11 @@
 """Looks at a model before it runs."""
 
+import importlib
 from typing import Any
 
 from tahr import _core
-from tahr.models import Model
+from tahr._adopting import runs_on_tahr
+from tahr._keras import from_keras
 
 
 class Report:
@@ -23,8 +25,17 @@ class Report:
         return str(self._text)
 
 
+def _with_data(model: Any, x: Any, y: Any) -> tuple[Any, Any]:
+    """A Keras model on the tahr backend is looked at as it is, and one on another backend as a copy."""
+    if runs_on_tahr(model):
+        subject = importlib.import_module("keras_tahr.subject").Subject(model, x, y)
+        return subject, subject.data
+    own = from_keras(model)
+    return own, None if x is None else own._batch(x, y)
+
+
 def check(
-    model: Model,
+    model: Any,
     x: Any = None,
     y: Any = None,
     *,
@@ -34,15 +45,16 @@ def check(
 ) -> Report:
     """What one step will do on a device: where each layer runs, memory, and `problems`. It runs no step.
 
-    A device with a count, such as "tpu:8", needn't be present. `length` is for open axes when there is no data.
+    The model may be Keras's. A device with a count, such as "tpu:8", needn't be present. `length` is for open axes
+    when there is no data.
     """
-    data = None if x is None else model._batch(x, y)
+    model, data = _with_data(model, x, y)
     options = {"device": device, "batch_size": batch_size, "length": length, "data": data}
     return Report(_core.inspect.check(model, options))
 
 
 def verify(
-    model: Model,
+    model: Any,
     x: Any = None,
     *,
     batch_size: int | None = None,
@@ -50,6 +62,6 @@ def verify(
     tolerance: float | None = None,
 ) -> Report:
     """Compares the model's device with the reference backend, layer by layer. `passed` says whether they agree."""
-    data = None if x is None else model._batch(x)[0]
-    options = {"x": data, "batch_size": batch_size, "length": length, "tolerance": tolerance}
+    model, data = _with_data(model, x, None)
+    options = {"x": data and data[0], "batch_size": batch_size, "length": length, "tolerance": tolerance}
     return Report(_core.inspect.verify(model, options))

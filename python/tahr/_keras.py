@@ -3,13 +3,13 @@
 import importlib
 import pathlib
 import tempfile
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from tahr import saving
+from tahr._adopting import Adopter, runs_on_tahr
 from tahr._bound import wrong_type
-from tahr._keras_audit import audit, compiled_objects
+from tahr._keras_audit import audit_layers, audit_training, compiled_objects
 from tahr._to_keras import counterparts, update_rule
 from tahr._tracing import Traced, Tracer
 from tahr.models import Model
@@ -30,25 +30,26 @@ def from_keras(
 ) -> Model:
     """A tahr model with the layers, weights, compile settings and optimizer state of a live Keras model.
 
-    A Lambda, a custom layer, or a loss or metric function comes along if Keras can trace it into ops. For any other,
-    pass tahr's version in `replacements` (layers, by name or class) or `custom_objects`, as for `load_model`. Any
-    other method of yours that Keras would call, such as a `train_step`, is refused by name.
+    With KERAS_BACKEND=tahr, every layer comes along. On another backend, a Lambda, a custom layer, or a loss or metric
+    function does if Keras can trace it into ops. For any other, pass tahr's version in `replacements` (layers, by name
+    or class) or `custom_objects`, as for `load_model`. A `train_step` or its like is refused by name.
     """
     if isinstance(model, Model):
         return model
     keras = _library_of(model)
     if not model.built:
         raise ValueError(f"The Keras model '{model.name}' isn't built. Give it an Input, or call it on some data.")
-    audit(model, keras, {*(custom_objects or {}), *(replacements or {})})
-    tracer = Tracer(keras, dict(custom_objects or {}), dict(replacements or {}))
+    replaced = {*(custom_objects or {}), *(replacements or {})}
+    audit_training(model, keras, replaced)
+    if not runs_on_tahr(model):
+        audit_layers(model, keras, replaced)
+    tracer = (Adopter if runs_on_tahr(model) else Tracer)(keras, dict(custom_objects or {}), dict(replacements or {}))
     with tempfile.TemporaryDirectory() as folder:
         # Keras 2's .keras format came late, and its .h5 format serves every version.
-        path = pathlib.Path(folder, "model.keras" if tracer.is_keras3 else "model.h5")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "You are saving your model as an HDF5 file")
-            model.save(str(path))
-        functions = tracer.functions(model, compiled_objects(model))
-        made = saving.load_model(path, functions, replacements=tracer.replacements(model))
+        path = pathlib.Path(folder, "model.keras" if hasattr(keras, "ops") else "model.h5")
+        functions, makers = tracer.functions(model, compiled_objects(model)), tracer.replacements(model)
+        tracer.save(model, str(path))
+        made = saving.load_model(path, functions, replacements=makers)
     if isinstance(made, Traced) and not made.built:
         raise ValueError(
             f"The shapes of the inputs of '{model.name}' aren't known. Wrap it: inputs = keras.Input(shape), and "

@@ -58,13 +58,15 @@ def _changed_settings(layer: Any) -> Iterator[str]:
                 yield f"{kind} for the weight '{weight.name}'"
 
 
-def _audit_layer(layer: Any, is_outermost: bool, keras: Any) -> None:
-    subject = f"'{layer.name}' ({type(layer).__name__})"
+def _subject(layer: Any) -> str:
+    return f"'{layer.name}' ({type(layer).__name__})"
+
+
+def audit_layer(layer: Any, keras: Any) -> None:
+    subject = _subject(layer)
     advice = _REPLACE.format("replacements", layer.name)
     is_model = isinstance(layer, keras.Model)
     found = _overrides(layer)
-    if is_outermost:
-        _refuse(subject, [name for name in found if name in _TRAINING], _WRAP)
     # A trace obeys the class's `call`. One that is set on the object isn't seen.
     is_described = any(base.__name__ in ("Functional", "Sequential") for base in type(layer).__mro__)
     is_traced = is_code(layer) and "call" not in vars(layer) and not is_described
@@ -87,18 +89,24 @@ def compiled_objects(model: Any) -> list[Any]:
     return list(_tree.split(given, callable)[0])
 
 
-def audit(model: Any, keras: Any, replaced: Collection[str]) -> None:
-    """Raises for the first thing that tahr would compute otherwise. The names in `replaced` are passed over."""
+def audit_layers(model: Any, keras: Any, replaced: Collection[str]) -> None:
+    """Raises for the first thing that a trace would compute otherwise. The names in `replaced` are passed over."""
     code: dict[str, Any] = {}
     pending = [model]
     while pending:
         layer = pending.pop()
         if layer.name in replaced or type(layer).__name__ in replaced:
             continue
-        _audit_layer(layer, layer is model, keras)
+        audit_layer(layer, keras)
         if is_code(layer) and code.setdefault(layer.name, layer) is not layer:
             raise InputError(f"Two layers with code of their own are named '{layer.name}'. Give each its own name.")
         pending += sublayers(layer)
+
+
+def audit_training(model: Any, keras: Any, replaced: Collection[str]) -> None:
+    """The same for the model's steps, and for what it was compiled with."""
+    if model.name not in replaced and type(model).__name__ not in replaced:
+        _refuse(_subject(model), [name for name in _overrides(model) if name in _TRAINING], _WRAP)
     for each in [*compiled_objects(model), getattr(model, "optimizer", None)]:
         name = type(each).__name__
         if not hasattr(each, "get_config") or name in replaced:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tahr import _core
 from tahr._bound import Bound
 from tahr._tensor import Variable
+from tahr._watched import note_change
 from tahr.random import SeedGenerator
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Holdings:
         """Takes in what was put into the layer's lists and dictionaries meanwhile."""
         for name, value in list(vars(layer).items()):
             if name != "_given" and isinstance(value, _CONTAINERS) and self.note(layer, name, value):
-                layer._note_change(name)
+                note_change(layer, name)
 
     def note(self, layer: "Layer", name: str, value: Any) -> bool:
         """Takes in an attribute's new parts, and says whether they differ from those before."""

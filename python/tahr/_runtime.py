@@ -10,6 +10,7 @@ import numpy as np
 from tahr import _core, _tree
 from tahr._bound import Bound, as_array
 from tahr._core import Handle
+from tahr._emulated import Emulated
 from tahr._tensor import Operand, Tensor, Variable, VariableProxy, as_tensor, is_bfloat16_array, is_tensor_like
 from tahr._watched import WatchedInJit
 
@@ -80,6 +81,8 @@ def _key(template: Any) -> Any:
         return dict, tuple((name, _key(value)) for name, value in template.items())
     if isinstance(template, list | tuple):
         return type(template), tuple(map(_key, template))
+    if isinstance(template, Emulated):
+        return template.dtype
     return id(template) if isinstance(template, Operand | VariableProxy) else (type(template), template)
 
 

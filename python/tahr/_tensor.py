@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from tahr import _core
+from tahr import _core, _tree
 from tahr._bound import Array, Bound, as_array, dtype_name, handle_of, object_for, wrong_type
 from tahr._core import Handle
-from tahr._declared import NUMBERS, OPS
+from tahr._declared import OPS
 from tahr.errors import NoValueError
 
 type Shape = tuple[int | None, ...]
@@ -64,7 +64,11 @@ def _no_value(need: str, remedy: str) -> NoValueError:
 def plain_operand(value: Any) -> Any:
     """An op's argument of a class that C++ doesn't know, as one that it knows."""
     if isinstance(value, Variable | VariableProxy):
-        return value.value
+        value = value.value
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, _tree.Composite):
+        raise wrong_type("a tensor of real numbers", value)
     if is_bfloat16_array(value):
         return OPS["cast"](as_array(value), "bfloat16")
     if isinstance(value, Bound) and value._kind in ("size", "seed generator"):
@@ -87,12 +91,12 @@ def array_of_lists(lists: Sequence[Any]) -> Any:
 
 
 def _binary(op: str, reflected: bool = False) -> Any:
-    call, number = _core.op.call, NUMBERS["ops", op]
+    function = OPS[op]
 
     def method(self: Any, other: Any) -> Any:
         if other is None or isinstance(other, str):
             return NotImplemented
-        return call(number, (other, self) if reflected else (self, other), {})
+        return function(other, self) if reflected else function(self, other)
 
     return method
 
@@ -141,22 +145,22 @@ class Operand:
 
     @property
     def T(self) -> "Tensor":
-        return as_tensor(OPS["transpose"](self))
+        return OPS["transpose"](self)
 
     def astype(self, dtype: Any) -> "Tensor":
-        return as_tensor(OPS["cast"](self, dtype))
+        return OPS["cast"](self, dtype)
 
     def reshape(self, *shape: Any) -> "Tensor":
-        return as_tensor(OPS["reshape"](self, shape[0] if len(shape) == 1 else shape))
+        return OPS["reshape"](self, shape[0] if len(shape) == 1 else shape)
 
     def transpose(self, *axes: Any) -> "Tensor":
-        return as_tensor(OPS["transpose"](self, axes[0] if len(axes) == 1 else axes))
+        return OPS["transpose"](self, axes[0] if len(axes) == 1 else axes)
 
     def squeeze(self, axis: Any = None) -> "Tensor":
-        return as_tensor(OPS["squeeze"](self, axis))
+        return OPS["squeeze"](self, axis)
 
     def flatten(self) -> "Tensor":
-        return as_tensor(OPS["ravel"](self))
+        return OPS["ravel"](self)
 
     def item(self) -> Any:
         return self.numpy().item()
@@ -179,7 +183,7 @@ class Operand:
         return int(self.item())
 
     def __round__(self, ndigits: int = 0) -> "Tensor":
-        return as_tensor(OPS["round"](self, ndigits))
+        return OPS["round"](self, ndigits)
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else str(self)
@@ -209,16 +213,16 @@ class Operand:
         raise TypeError("A tensor can't be changed in place. Make a new one with tahr.ops.where or slice_update.")
 
     def __neg__(self) -> "Tensor":
-        return as_tensor(OPS["negative"](self))
+        return OPS["negative"](self)
 
     def __pos__(self) -> "Tensor":
-        return as_tensor(self)
+        return OPS["convert_to_tensor"](self)
 
     def __abs__(self) -> "Tensor":
-        return as_tensor(OPS["absolute"](self))
+        return OPS["absolute"](self)
 
     def __invert__(self) -> "Tensor":
-        return as_tensor(OPS["logical_not" if self.dtype == "bool" else "bitwise_invert"](self))
+        return OPS["logical_not" if self.dtype == "bool" else "bitwise_invert"](self)
 
     def __hash__(self) -> int:
         return id(self)
@@ -296,7 +300,8 @@ class Tensor(Operand, Bound, kind="tensor"):
         if not _core.tensor.has_value(self):
             shape = _core.layer.with_none_for_open(str(self.shape))
             raise _no_value(
-                f"This tensor of the shape {shape} stands for every batch, and has no value for NumPy or Python to read.",
+                f"This tensor of the shape {shape} stands for every batch, and has no value for NumPy or Python "
+                "to read.",
                 "Use ops in place of NumPy",
             )
 

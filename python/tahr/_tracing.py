@@ -4,7 +4,8 @@ import contextlib
 import functools
 import inspect
 import json
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from tahr import _core, _tree, ops, saving
@@ -20,7 +21,12 @@ _ACTIVATIONS = ("activation", "recurrent_activation")
 
 
 def is_users(value: Any) -> bool:
-    return str(getattr(value, "__module__", "")).partition(".")[0] not in ("keras", "tf_keras", "tensorflow")
+    return str(getattr(value, "__module__", "")).partition(".")[0] not in (
+        "keras",
+        "keras_tahr",
+        "tf_keras",
+        "tensorflow",
+    )
 
 
 def is_code(layer: Any) -> bool:
@@ -49,6 +55,18 @@ def sublayers(layer: Any) -> list[Any]:
     return list(layer._flatten_layers(include_self=False, recursive=False))
 
 
+def users_functions(model: Any, compiled: list[Any], replaced: Collection[str]) -> dict[str, Any]:
+    """The user's functions among a model's activations, and its `compiled` losses and metrics, by name."""
+    used = [getattr(each, "_fn", None) or getattr(each, "fn", each) for each in compiled]
+    used += [getattr(layer, option, None) for layer in model._flatten_layers() for option in _ACTIVATIONS]
+    found: dict[str, Any] = {}
+    for function in filter(is_users, filter(inspect.isfunction, used)):
+        name = function.__name__
+        if found.setdefault(name, function) is not function and name not in replaced:
+            raise InputError(f"The model uses two functions named '{name}'. Give each its own __name__.")
+    return found
+
+
 def _constants(config: Any) -> list[Any]:
     if isinstance(config, dict) and config.get("class_name") in ("__tensor__", "__numpy__"):
         return [config["config"]["value"]]
@@ -63,17 +81,16 @@ class Tracer:
         self.originals: dict[str, Any] = {}
 
     def functions(self, model: Any, compiled: list[Any]) -> dict[str, Any]:
-        """The user's functions among a model's activations, and its `compiled` losses and metrics, by name."""
-        used = [getattr(each, "_fn", None) or getattr(each, "fn", each) for each in compiled]
-        used += [getattr(layer, option, None) for layer in model._flatten_layers() for option in _ACTIVATIONS]
-        for function in filter(is_users, filter(inspect.isfunction, used)):
-            name = function.__name__
-            if self.originals.setdefault(name, function) is not function and name not in self._custom_objects:
-                raise InputError(f"The model uses two functions named '{name}'. Give each its own __name__.")
+        self.originals = users_functions(model, compiled, self._custom_objects)
         for name, function in self.originals.items():
             traced = self._traced(function, "function", name, "custom_objects")
             self._custom_objects.setdefault(name, functools.wraps(function)(traced))
         return self._custom_objects
+
+    def save(self, model: Any, path: str) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You are saving your model as an HDF5 file")
+            model.save(path)
 
     def _traced(self, function: Callable[..., Any], kind: str, name: str, keyword: str) -> Callable[..., Any]:
         graphs: dict[Any, Model] = {}

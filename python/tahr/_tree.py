@@ -1,18 +1,27 @@
 """Lists, tuples and dictionaries of tensors, which C++ sees as flat lists. As in Keras, keys are sorted."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 # In a template, the place of a leaf.
 LEAF = type("Leaf", (), {"__repr__": lambda self: "<tensor>"})()
 
 
-def split(tree: Any, is_leaf: Callable[[Any], bool]) -> tuple[list[Any], Any]:
-    """The leaves, and a template that holds all else."""
+class Composite:
+    """One value that consists of several tensors."""
+
+    parts: tuple[Any, ...]
+
+    def with_parts(self, parts: Sequence[Any]) -> Self:
+        raise NotImplementedError
+
+
+def split(tree: Any, is_leaf: Callable[[Any], bool], whole: bool = False) -> tuple[list[Any], Any]:
+    """The leaves, and a template that holds all else. A `Composite` can be a leaf only with `whole`."""
     leaves: list[Any] = []
 
     def take(node: Any) -> Any:
-        if is_leaf(node):
+        if (whole or not isinstance(node, Composite)) and is_leaf(node):
             leaves.append(node)
             return LEAF
         return _map_children(node, take)
@@ -37,7 +46,11 @@ def outline(template: Any) -> Any:
     """The same for templates that differ only in having a list for a tuple."""
     if isinstance(template, list | tuple):
         return list(map(outline, template))
-    return _map_children(template, outline)
+    return (
+        (type(template), outline(template.parts))
+        if isinstance(template, Composite)
+        else _map_children(template, outline)
+    )
 
 
 def one_or_list(items: list[Any]) -> Any:
@@ -52,4 +65,4 @@ def _map_children(node: Any, function: Callable[[Any], Any]) -> Any:
         return type(node)(*map(function, node))
     if isinstance(node, list | tuple):
         return (list if isinstance(node, list) else tuple)(map(function, node))
-    return node
+    return node.with_parts([*map(function, node.parts)]) if isinstance(node, Composite) else node

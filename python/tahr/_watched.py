@@ -56,7 +56,8 @@ def _note_read(watched: object, name: str, value: Any) -> None:
         setting.note_read(value)
 
 
-def _note_change(watched: object, name: str, new: Any) -> None:
+def note_change(watched: object, name: str, new: Any = NotImplemented) -> None:
+    """Without a `new` value, the attribute goes, or has been changed in place."""
     attributes = vars(watched)
     old = attributes.get(name, ...)
     if is_same(old, new):
@@ -96,11 +97,11 @@ class Watched:
             cls.__getattribute__ = read_watched  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        _note_change(self, name, value)
+        note_change(self, name, value)
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
-        _note_change(self, name, ...)
+        note_change(self, name)
         super().__delattr__(name)
 
 
@@ -108,7 +109,7 @@ def _read_in_jit(watched: object, name: str) -> Any:
     value = object.__getattribute__(watched, name)
     attributes = object.__getattribute__(watched, "__dict__")
     # A number of the class's is a default, which the object may override later.
-    is_setting = name in attributes or (isinstance(value, int | float) and name[0] != "_")
+    is_setting = name in attributes or (isinstance(value, int | float) and getattr(type(watched), name) is value)
     if is_setting and _core.step.is_staging():
         _note_read(watched, name, attributes.get(name))
     return value
@@ -132,5 +133,5 @@ class WatchedInJit:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_traced_reads" in vars(self) and name in _settings(self):
-            _note_change(self, name, value)
+            note_change(self, name, value)
         super().__setattr__(name, value)

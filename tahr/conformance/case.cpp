@@ -94,6 +94,7 @@ const std::vector<Case>& op_cases() {
     add_composite_cases(list);
     add_scan_cases(list);
     add_recurrence_cases(list);
+    add_attention_cases(list);
     add_control_cases(list);
     add_ordering_cases(list);
     add_library_cases(list);

@@ -86,6 +86,21 @@ struct RecurrenceSpec {
   bool operator==(const RecurrenceSpec&) const = default;
 };
 
+/// See ops/attention.h.
+struct AttentionSpec {
+  double scale = 1;
+  /// The score of what a mask hides.
+  double fill = 0;
+  /// What dropout multiplies the weights by that it keeps.
+  double keep_factor = 1;
+  /// Whether a query sees no key that comes after its own position.
+  bool is_causal = false;
+  /// Whether what is hidden has no weight even in a row where all is hidden.
+  bool zeroes_hidden = false;
+
+  bool operator==(const AttentionSpec&) const = default;
+};
+
 struct HostSpec {
   std::string name;
   std::shared_ptr<const std::function<Arrays(const Arrays&)>> function;
@@ -97,7 +112,8 @@ struct SymbolSpec {
   bool operator==(const SymbolSpec&) const = default;
 };
 
-using Attribute = std::variant<std::monostate, double, AxisList, Literal, Region, DotSpec, Window, ScanSpec, CaseSpec,
-                               CustomGradientSpec, SortOrder, Combine, RecurrenceSpec, HostSpec, SymbolSpec>;
+using Attribute =
+    std::variant<std::monostate, double, AxisList, Literal, Region, DotSpec, Window, ScanSpec, CaseSpec,
+                 CustomGradientSpec, SortOrder, Combine, RecurrenceSpec, AttentionSpec, HostSpec, SymbolSpec>;
 
 }  // namespace tahr

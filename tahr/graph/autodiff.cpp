@@ -78,13 +78,14 @@ class Backpropagation {
     const bool is_whole = match && std::ranges::all_of(match->inner, [&](const Node* inner) {
                             return passes_gradient(*inner) && !sources_.contains(inner);
                           });
-    Backprop step{is_whole ? match->composite.node() : node, std::move(cotangents)};
-    for (const Tensor& input : step.node.inputs) step.needed.push_back(varying_.contains(input));
-    const auto rule = rules_of(step.node.op).gradient;
+    const Tensors& operands = is_whole ? match->sources : node.inputs;
+    Backprop step{node, std::move(cotangents)};
+    for (const Tensor& operand : operands) step.needed.push_back(varying_.contains(operand));
+    const auto rule = rules_of(node.op).gradient;
     if (!rule || std::ranges::count(step.needed, true) == 0) return;
     const OriginScope scope(Origin{node.origin.layer, true});
-    const Tensors shares = rule(step);
-    for (size_t i = 0; i < shares.size(); ++i) accumulate(step.node.inputs[i], shares[i]);
+    const Tensors shares = is_whole ? vjp({match->result}, step.cotangents, match->operands, step.needed) : rule(step);
+    for (size_t i = 0; i < shares.size(); ++i) accumulate(operands[i], shares[i]);
   }
 
   const BuildingScope building_;

@@ -13,6 +13,8 @@ void StructureKey::add(const T& value) {
     add_all(value.starts, value.strides);
   } else if constexpr (std::is_same_v<T, ScanSpec>) {
     add_all(value.body, value.carries, value.sequences, value.length, value.reverse);
+  } else if constexpr (std::is_same_v<T, AttentionSpec>) {
+    add_all(value.scale, value.fill, value.keep_factor, value.is_causal, value.zeroes_hidden);
   } else if constexpr (std::is_same_v<T, CaseSpec>) {
     add(value.branches);
   } else if constexpr (std::is_same_v<T, GraphPtr>) {

@@ -2,6 +2,7 @@
 
 #include "tahr/core/memory.h"
 #include "tahr/core/text.h"
+#include "tahr/graph/ops/attention.h"
 #include "tahr/graph/ops/recurrence.h"
 #include "tahr/graph/passes/passes.h"
 #include "tahr/inspect/costs.h"
@@ -79,8 +80,10 @@ class Checker {
     try {
       const auto [function, types] = chosen();
       TracedStep step(function, types);
-      // As scans, recurrences show what they keep for the gradient.
-      const auto stays_whole = [](const Node& node) { return !is_recurrence(node.op); };
+      // As scans, recurrences show what they keep for the gradient. Only the CPU never stores attention's scores.
+      const auto stays_whole = [&](const Node& node) {
+        return is_attention(node.op) ? kind_ == "cpu" : !is_recurrence(node.op);
+      };
       step.program.graph = optimize(step.program.graph, stays_whole, evaluate_on_host);
       host_calls(step.program.graph);
       check_ids(step);

@@ -48,6 +48,14 @@ double product_flops(const Node& node, int64_t tile) {
   };
   switch (node.op) {
     case Op::Dot: return product(node.type().shape, node.inputs[0].size(node.as<DotSpec>().transpose_a ? -2 : -1));
+    case Op::Attention:
+    case Op::AttentionGrad: {
+      const Shape scores = node.inputs[0].shape().sub(0, -1) + Shape{node.inputs[1].size(-2)};
+      const double forward =
+          product(scores, node.inputs[0].size(-1)) +
+          product(node.inputs[2].shape().with(scores.rank() - 2, node.inputs[0].size(-2)), scores.back());
+      return node.op == Op::Attention ? forward : 2 * forward;
+    }
     case Op::Conv: return convolution(node.type().shape, node.inputs[1].shape());
     case Op::ConvInputGrad: return convolution(node.inputs[0].shape(), node.inputs[1].shape());
     case Op::ConvKernelGrad: return convolution(node.inputs[1].shape(), node.type().shape);

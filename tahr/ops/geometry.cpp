@@ -187,9 +187,9 @@ Tensor affine_transform(const Tensor& images, const Tensor& transform, std::stri
 /// The eight numbers of each projective transform that takes four end points (x, y) to their start points.
 TAHR_OP("keras=none")
 Tensor compute_homography_matrix(const Tensor& start_points, const Tensor& end_points) {
-  if (start_points.shape() != end_points.shape() || start_points.rank() < 2 ||
+  if (start_points.shape() != end_points.shape() || start_points.rank() < 2 || start_points.rank() > 3 ||
       start_points.shape().from(-2) != Shape{4, 2}) {
-    fail("Expected start and end points of one shape that ends in (4, 2), and got {} and {}.", start_points.shape(),
+    fail("Expected start and end points of the shape (4, 2) or (batch, 4, 2), and got {} and {}.", start_points.shape(),
          end_points.shape());
   }
   // Each end point (x, y, 1) gives one equation for the start's x, and one for its y.

@@ -86,7 +86,8 @@ Tensor dot_product_attention(const Tensor& query, const Tensor& key, const Tenso
   const double never = 0.7 * limits_of(logits.dtype()).lowest;
   if (mask.defined()) logits = where(mask, logits, never);
   if (is_causal) logits = where(below_diagonal(logits), logits, never);
-  return einsum("bnts,bsnh->btnh", {cast(softmax(logits), float_type(value)), repeat(value, group, 2)});
+  return einsum("bnts,bsnh->btnh",
+                {cast(softmax(logits), result_type(float_type(query), float_type(value))), repeat(value, group, 2)});
 }
 
 /// A one for each class that a vector, or each row, holds.

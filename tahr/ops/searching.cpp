@@ -84,7 +84,8 @@ Results histogram(const Tensor& x, int64_t bins = 10, const Tensor& range = {}) 
   return {scatter_add(ones_like(values), ids, bins), edges};
 }
 
-/// The distinct values in ascending order, and what else is asked for. Without a `size`, `x` must have a value.
+/// The distinct values in ascending order, and what else is asked for. No two NaNs are equal. Without a `size`,
+/// `x` must have a value.
 TAHR_OP("config=fill_value")
 Results unique(const Tensor& x, bool sorted = true, bool return_index = false, bool return_inverse = false,
                bool return_counts = false, std::optional<int> axis = {}, std::optional<int64_t> size = {},
@@ -96,7 +97,7 @@ Results unique(const Tensor& x, bool sorted = true, bool return_index = false, b
   const Tensor rows = reshape(items, {total, items.shape().from(1).elements()});
   const Tensor order = row_order(rows);
   const Tensor ascending = take(rows, order);
-  const Tensor is_new = any(precedes(roll(ascending, 1, 0), ascending), 1) || arange(total) == 0;
+  const Tensor is_new = any(roll(ascending, 1, 0) != ascending, 1) || arange(total) == 0;
   const Tensor groups = cumsum(is_new, 0) - 1;
   const int64_t count = size ? *size : static_cast<int64_t>(read_for_shape(sum(is_new), "unique").item());
 

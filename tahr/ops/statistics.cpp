@@ -78,6 +78,9 @@ Tensor average(const Tensor& x, const Axes& axis = {}, const Tensor& weights = {
   const Tensors both = promote_to_floats({x, weights});
   const AxisList axes = axis.of(x.shape());
   const bool is_of_axes = weights.rank() < x.rank() && weights.rank() == std::ssize(axes);
+  if (!is_of_axes && weights.rank() != x.rank()) {
+    fail("Expected weights of the shape {}, or along the averaged axes alone, and got {}.", x.shape(), weights.shape());
+  }
   Shape shape(x.rank(), 1);
   for (const int each : axes) shape[each] = x.size(each);
   const Tensor spread = broadcast_to(is_of_axes ? reshape(both[1], shape) : both[1], x.shape());

@@ -48,9 +48,10 @@ Array derived(const Tensor& ids, TensorMap<Array> values) {
 
 void IdCheck::apply(const Array& data, std::string_view place, int64_t first_row) const {
   const auto end = static_cast<double>(limit);
+  const double start = wraps ? -end : 0;
   const double also = ignored ? static_cast<double>(*ignored) : 0;
   const auto offender = first_offender(data, [=](double id) {
-    return (id >= 0 && id < end && id == static_cast<double>(static_cast<int64_t>(id))) || id == also;
+    return (id >= start && id < end && id == static_cast<double>(static_cast<int64_t>(id))) || id == also;
   });
   if (!offender) return;
   InputError error(sprint("Expected each {} to be a whole number from 0 to {}, but row {} has {}. {}", noun, limit - 1,

@@ -16,6 +16,8 @@ struct IdCheck {
   std::string advice;
   /// A value that is allowed as well.
   std::optional<int64_t> ignored;
+  /// Whether negative ones count from the end.
+  bool wraps = false;
 
   /// Throws an error that names the first offending value and its row.
   void apply(const Array& data, std::string_view place, int64_t first_row = 0) const;

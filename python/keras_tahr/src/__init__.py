@@ -10,7 +10,7 @@ from keras_tahr.src.shapes import compute_output_spec
 from keras_tahr.src.variable import Variable
 
 IS_THREAD_SAFE = True
-SUPPORTS_COMPLEX_DTYPES = False
+SUPPORTS_COMPLEX_DTYPES = True
 SUPPORTS_GRADIENT = True
 SUPPORTS_RAGGED_TENSORS = False
 SUPPORTS_SPARSE_TENSORS = False

@@ -11,7 +11,7 @@ from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
 from keras.src.trainers.epoch_iterator import EpochIterator
 
 import tahr
-from keras_tahr.src.tensors import convert_to_tensor
+from keras_tahr.src.tensors import convert_to_tensor, is_tensor
 from tahr import _core
 from tahr._bound import as_array
 from tahr._tensor import is_bfloat16_array
@@ -23,9 +23,9 @@ def on_device(data: Any, strategy: tahr.Strategy, may_change: bool = False) -> A
     """Starts the upload of a batch. A source that `may_change` its arrays afterwards has them copied."""
 
     def send(value: Any) -> Any:
-        if value is None or isinstance(value, tahr.Tensor) or _is_text(value):
+        if value is None or is_tensor(value) or _is_text(value):
             return value
-        if is_bfloat16_array(value):
+        if is_bfloat16_array(value) or (isinstance(value, np.ndarray) and value.dtype.kind == "c"):
             return convert_to_tensor(value)
         array = as_array(value)
         dtype = array.dtype.name

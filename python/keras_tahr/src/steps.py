@@ -13,7 +13,7 @@ from tahr._control import Nest
 
 def _types(batch: Any) -> Any:
     tensors, template = _tree.split(batch, is_tensor)
-    return template, [(x.shape, x.dtype) for x in tensors]
+    return _tree.outline(template), [(x.shape, x.dtype) for x in tensors]
 
 
 class Step:

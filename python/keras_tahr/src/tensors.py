@@ -9,11 +9,14 @@ from keras.src.backend.common.dtypes import standardize_dtype
 
 import tahr
 from tahr._declared import OPS
+from tahr._emulated import Emulated
 from tahr._tensor import VariableProxy
+
+TENSORS = (tahr.Tensor, Emulated)
 
 
 def is_tensor(x: Any) -> bool:
-    return isinstance(x, tahr.Tensor)
+    return isinstance(x, TENSORS)
 
 
 def convert_to_tensor(x: Any, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None) -> Any:
@@ -23,7 +26,7 @@ def convert_to_tensor(x: Any, dtype: Any = None, sparse: bool | None = None, rag
         x = x.value
     if dtype is not None:
         dtype = standardize_dtype(dtype)
-    if isinstance(x, tahr.Tensor):
+    if isinstance(x, TENSORS):
         return x if dtype is None or dtype == x.dtype else OPS["cast"](x, dtype)
     if (
         dtype is None
@@ -37,6 +40,6 @@ def convert_to_tensor(x: Any, dtype: Any = None, sparse: bool | None = None, rag
 def convert_to_numpy(x: Any) -> Any:
     if isinstance(x, VariableProxy):
         x = x.value
-    if not isinstance(x, tahr.Tensor):
+    if not isinstance(x, TENSORS):
         return np.array(x)
-    return x.numpy().astype(ml_dtypes.bfloat16) if x.dtype == "bfloat16" else x.numpy()
+    return x.numpy().astype(getattr(ml_dtypes, x.dtype)) if x.dtype.startswith(("bfloat", "float8")) else x.numpy()

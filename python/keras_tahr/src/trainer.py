@@ -25,6 +25,7 @@ from keras_tahr.src.batches import Batches, on_device
 from keras_tahr.src.distribution_lib import chosen_strategy
 from keras_tahr.src.steps import PredictStep, Step
 from keras_tahr.src.tensors import convert_to_numpy
+from tahr.errors import NoValueError
 
 
 def _on_strategy(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -76,9 +77,22 @@ class Trainer(trainer.BaseTrainer):
     def predict_step(self, data: Any) -> Any:
         return self._call_in_step(unpack_x_y_sample_weight(data)[0], False)
 
-    def _made(self, kind: type[Step], step: Callable[[Any], Any]) -> Step:
+    def _compiles_steps(self) -> bool:
         """`jit_compile=False` asks for no XLA, and not for a slow run, so it makes no difference here."""
-        return kind(step, not self.run_eagerly and trainer.model_supports_jit(self), self.steps_per_execution)
+        return not self.run_eagerly and trainer.model_supports_jit(self)
+
+    def _symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        try:
+            super()._symbolic_build(iterator, data_batch)
+        except NoValueError:
+            if self._compiles_steps():
+                raise
+            # The first step builds the rest. A callback may want to restore the optimizer before that.
+            if self.built and self.optimizer is not None and not self.optimizer.built:
+                self.optimizer.build(self.trainable_variables)
+
+    def _made(self, kind: type[Step], step: Callable[[Any], Any]) -> Step:
+        return kind(step, self._compiles_steps(), self.steps_per_execution)
 
     def make_train_function(self, force: bool = False) -> Any:
         if self.train_function is None or force:

@@ -11,8 +11,13 @@ import tahr
 from keras_tahr.src import distribution_lib
 from keras_tahr.src.tensors import convert_to_numpy, convert_to_tensor
 from tahr import _core
+from tahr._emulated import PART_TYPES, Emulated
 from tahr._tensor import VariableProxy
 from tahr._watched import WatchedInJit
+
+
+def _packed(value: Any) -> Any:
+    return tahr.ops.stack(value.parts) if isinstance(value, Emulated) else value
 
 
 class Variable(variables.Variable, VariableProxy, WatchedInJit):
@@ -25,14 +30,17 @@ class Variable(variables.Variable, VariableProxy, WatchedInJit):
 
     @property
     def _value(self) -> Any:
-        return None if self._storage is None else self._storage.value
+        if self._storage is None:
+            return None
+        stored = self._storage.value
+        return Emulated.of(self._dtype, lambda at, _: stored[at]) if self._dtype in PART_TYPES else stored
 
     @_value.setter
     def _value(self, value: Any) -> None:
-        self._storage = None if value is None else _core.variable.starting_as(value, self.name)
+        self._storage = None if value is None else _core.variable.starting_as(_packed(value), self.name)
 
     def _initialize(self, value: Any) -> None:
-        if not _core.tensor.has_value(value):
+        if not _core.tensor.has_value(_packed(value)):
             raise tahr.InputError(
                 f"The first value of the variable '{self.path}' is computed from a step's data. Make the variable "
                 "from an initializer, and assign to it in the step."
@@ -51,12 +59,16 @@ class Variable(variables.Variable, VariableProxy, WatchedInJit):
         if self._storage is None:
             self._initialize(value)
         else:
-            _core.variable.assign(self._storage, value)
+            _core.variable.assign(self._storage, _packed(value))
 
     def _convert_to_tensor(self, value: Any, dtype: Any = None) -> Any:
         return convert_to_tensor(value, dtype)
 
     def gradient_source(self) -> Any:
+        if self._dtype in PART_TYPES:
+            raise tahr.InputError(
+                f"'{self.path}' is of {self._dtype}, and only real floats train. Make it one or two of those."
+            )
         scope = get_stateless_scope()
         current = scope.get_current_value(self) if scope else None
         return current if current is not None else self.value if self._storage is None else self._storage

@@ -16,11 +16,18 @@ from tahr._control import switch as switch
 from tahr._control import vectorize as vectorize
 from tahr._control import vectorized_map as vectorized_map
 from tahr._control import while_loop as while_loop
+from tahr._emulated import polar as polar
+from tahr._emulated import view_as_complex as view_as_complex
+from tahr._emulated import view_as_real as view_as_real
 from tahr._gradients import custom_gradient as custom_gradient
 from tahr._gradients import jvp as jvp
-from tahr._tensor import Operand, as_tensor
+from tahr._tensor import Operand
 from tahr.ops import image as image
 from tahr.ops import linalg as linalg
+
+
+def _operand(x: Any) -> Any:
+    return x if isinstance(x, Operand) else _declared.OPS["convert_to_tensor"](x)
 
 
 def convert_to_numpy(x: Any) -> Array:
@@ -34,12 +41,12 @@ def is_tensor(x: Any) -> bool:
 
 def shape(x: Any) -> tuple[Any, ...]:
     """The sizes. One that a model leaves open can still stand in another shape, and take part in arithmetic."""
-    x = as_tensor(x)
+    x = _operand(x)
     return tuple(_core.tensor.size(x, axis) if size is None else size for axis, size in enumerate(x.shape))
 
 
 def ndim(x: Any) -> int:
-    return as_tensor(x).ndim
+    return _operand(x).ndim
 
 
 def size(x: Any) -> Any:
@@ -48,7 +55,7 @@ def size(x: Any) -> Any:
 
 
 def dtype(x: Any) -> str:
-    return as_tensor(x).dtype
+    return _operand(x).dtype
 
 
 grad = _gradients.gradient_function

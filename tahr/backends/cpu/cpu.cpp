@@ -13,6 +13,7 @@
 #include "tahr/core/log.h"
 #include "tahr/core/memory.h"
 #include "tahr/core/text.h"
+#include "tahr/graph/ops/attention.h"
 #include "tahr/graph/ops/recurrence.h"
 
 namespace tahr::cpu {
@@ -135,6 +136,7 @@ class CpuBackend : public Backend {
   /// The other composites fuse with their neighbours as decompositions, which kernels of their own would prevent.
   bool has_kernel(const Node& node) const override {
     if (is_recurrence(node.op)) return !is_wide(node.type().dtype) && suits_recurrence_kernels(node, threads_);
+    if (is_attention(node.op)) return !is_wide(node.type().dtype) && environment("TAHR_ATTENTION") != "0";
     return node.op == Op::RandomBits || family_of(node.op) == Family::Library;
   }
 

@@ -8,6 +8,7 @@
 
 #include "tahr/backends/cpu/simd/elementwise.h"
 #include "tahr/core/text.h"
+#include "tahr/graph/ops/attention.h"
 #include "tahr/graph/ops/recurrence.h"
 
 namespace tahr::cpu {
@@ -54,6 +55,8 @@ class Lowering {
       node_ = node;
       if (node->op == Op::Scan) {
         lower_scan();
+      } else if (is_attention(node->op)) {
+        lower_attention();
       } else if (is_control(node->op) || is_recurrence(node->op) || node->op == Op::HostCall || runs_plainly(*node)) {
         lower_on_dense_operands();
       } else if (node->op != Op::Parameter) {
@@ -305,6 +308,17 @@ class Lowering {
     }
     for (const Tensor& output : node_->outputs()) scan.outputs.push_back(views_[output] = fresh(output.type()));
     result_.list.push_back(std::move(scan));
+  }
+
+  /// Its kernel reads the heads where they lie.
+  void lower_attention() {
+    Operation whole{Kind::Whole, node_->op, node_};
+    for (size_t i = 0; i < node_->inputs.size(); ++i) {
+      whole.inputs.push_back(node_->inputs[i].rank() > 1 ? strided(input(i), node_->inputs[i].shape()).first
+                                                         : dense(input(i)));
+    }
+    for (const Tensor& output : node_->outputs()) whole.outputs.push_back(views_[output] = fresh(output.type()));
+    result_.list.push_back(std::move(whole));
   }
 
   void lower_on_dense_operands() {

@@ -11,6 +11,7 @@
 #include "tahr/backends/cpu/pointwise.h"
 #include "tahr/backends/cpu/pool_first.h"
 #include "tahr/backends/cpu/recompute.h"
+#include "tahr/backends/cpu/steps/attention.h"
 #include "tahr/backends/cpu/steps/recurrence.h"
 #include "tahr/backends/cpu/tapes.h"
 #include "tahr/backends/cpu/unused_rows.h"
@@ -40,6 +41,8 @@ StepPtr make_step(const Group& group, const Operations& operations, const Settin
     case Op::HostCall: return make_host_call(operation);
     case Op::Recurrence:
     case Op::RecurrenceGrad: return make_recurrence(operation);
+    case Op::Attention:
+    case Op::AttentionGrad: return make_attention(operation);
     case Op::Dot: return make_product(operation, settings);
     case Op::Conv:
     case Op::ConvInputGrad:
@@ -127,8 +130,11 @@ Plan::Plan(const Graph& graph, const std::vector<Layout>& layouts, const std::ve
            const Settings& settings)
     : successors_(graph.parameters.size()) {
   const BuildingScope building;
-  const Graph rewritten =
-      with_tapes(without_unused_rows(pool_before_activations(pointwise_as_products(with_wide_arithmetic(graph)))));
+  Graph rewritten = graph;
+  for (const auto pass : {with_wide_arithmetic, pointwise_as_products, pool_before_activations, without_unused_rows,
+                          with_tapes, with_attention_drawing_dropout}) {
+    rewritten = pass(rewritten);
+  }
   Operations operations = lower(rewritten, layouts, updates);
   if (const std::string setting = environment("TAHR_RECOMPUTE"); setting != "0") {
     recompute_activations(operations, setting == "1");

@@ -114,7 +114,10 @@ void share_evenly(int64_t count, int threads, RangeFunction body) {
 }
 
 void share_on_demand(int64_t count, int threads, RangeFunction body) {
-  if (threads == 1 || count == 1) return body(0, count, 0);
+  if (threads == 1 || count == 1) {
+    for (int64_t index = 0; index < count; ++index) body(index, index + 1, 0);
+    return;
+  }
   Team::lend(threads);
 #pragma omp parallel for schedule(dynamic)
   for (int64_t i = 0; i < count; ++i) body(i, i + 1, omp_get_thread_num());

@@ -35,6 +35,7 @@ void add_dot_cases(CaseList& list);
 void add_window_cases(CaseList& list);
 void add_composite_cases(CaseList& list);
 void add_recurrence_cases(CaseList& list);
+void add_attention_cases(CaseList& list);
 void add_scan_cases(CaseList& list);
 void add_control_cases(CaseList& list);
 void add_ordering_cases(CaseList& list);

@@ -98,6 +98,8 @@ Tensors detached(Tensors tensors) {
   return tensors;
 }
 
+Tensor absent(DType dtype) { return ops::zeros({0}, dtype); }
+
 Tensor or_zeros(const Tensor& cotangent, const Tensor& like) {
   return cotangent.defined() ? cotangent : ops::zeros_like(like);
 }

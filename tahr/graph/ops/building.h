@@ -70,6 +70,9 @@ Tensor gammainc_slope(const Tensor& a, const Tensor& x);
 /// A bool for each element of `x`'s last two axes: whether its column minus its row is at most `k`.
 Tensor below_diagonal(const Tensor& x, int64_t k = 0);
 
+/// The Dot op: both have the same leading axes.
+Tensor make_dot(const Tensor& a, const Tensor& b, DotSpec spec = {});
+
 /// The last two axes swapped.
 Tensor transposed(const Tensor& x);
 
@@ -81,6 +84,10 @@ AxisList other_axes(const AxisList& axes, int rank);
 
 /// Fresh nodes, so that a gradient stops at each and doesn't reach another that it was computed from.
 Tensors detached(Tensors tensors);
+
+/// What stands for an optional operand of a composite.
+Tensor absent(DType dtype);
+inline bool is_present(const Tensor& operand) { return operand.shape() != Shape{0}; }
 
 /// Zeros in the shape of `like` if the cotangent is undefined.
 Tensor or_zeros(const Tensor& cotangent, const Tensor& like);

@@ -27,7 +27,7 @@ Tensor convert_to_tensor(const Tree& x, std::optional<DType> dtype = {}, std::op
                          std::optional<bool> ragged = {}) {
   if (sparse.value_or(false) || ragged.value_or(false)) fail("tahr's tensors are dense. Leave out sparse and ragged.");
   const Tensor tensor =
-      x.is_list() && dtype && is_wide(*dtype)
+      x.is_list() && dtype && (is_wide(*dtype) || dtype == DType::UInt32)
           ? x.map([&](const Tree& leaf) -> Tree { return cast(leaf.as_tensor(), *dtype); }).as_tensor()
           : x.as_tensor();
   if (!tensor.defined()) fail("Expected a tensor, an array or a number, and got None.");

@@ -6,11 +6,6 @@
 namespace tahr {
 namespace {
 
-Tensor make_dot(const Tensor& a, const Tensor& b, DotSpec spec = {}) {
-  const Shape matrix{a.size(spec.transpose_a ? -1 : -2), b.size(spec.transpose_b ? -2 : -1)};
-  return make_op(Op::Dot, {a, b}, {a.dtype(), a.shape().sub(0, -2) + matrix}, spec);
-}
-
 /// Integers are multiplied in 32 bits or more.
 Tensors promote_to_factors(const Tensors& operands) {
   Tensors alike = promote(operands);
@@ -20,10 +15,11 @@ Tensors promote_to_factors(const Tensors& operands) {
   return alike;
 }
 
-/// A product has the type of its factors, but for int8, as in Keras.
+/// A product has the type of its factors, but is int32 if all are int8, as in Keras.
 Tensor as_product_of(const Tensor& product, const Tensors& operands) {
   const DType dtype = promote(operands).front().dtype();
-  return dtype == DType::Int8 || dtype == product.dtype() ? product : ops::cast(product, dtype);
+  const bool widens = std::ranges::all_of(operands, [](const Tensor& x) { return x.dtype() == DType::Int8; });
+  return widens || dtype == product.dtype() ? product : ops::cast(product, dtype);
 }
 
 Tensors dot_gradient(const Backprop& step) {
@@ -206,6 +202,11 @@ Equation parse_equation(std::string text, const Tensors& operands) {
 }
 
 }  // namespace
+
+Tensor make_dot(const Tensor& a, const Tensor& b, DotSpec spec) {
+  const Shape matrix{a.size(spec.transpose_a ? -1 : -2), b.size(spec.transpose_b ? -2 : -1)};
+  return make_op(Op::Dot, {a, b}, {a.dtype(), a.shape().sub(0, -2) + matrix}, spec);
+}
 
 /// [DotSpec] Matrix product of the last two axes. Ranks and leading sizes are equal.
 TAHR_PRIMITIVE(Dot){Family::Product, dot_gradient, dot_rules};

@@ -273,13 +273,13 @@ Tensor divide_no_nan(const Tensor& x1, const Tensor& x2) {
 
 TAHR_OP()
 Tensor power(const Tensor& x1, const Tensor& x2) {
-  const Tensors alike = promote({as_number(x1), x2});
-  const Tensor& base = alike[0];
+  const Tensors alike = promote({x1, x2});
+  const Tensor base = as_number(alike[0]);
   // Small whole powers are products: faster, and exact for a negative base.
   const std::optional<double> exponent = bare_number(x2);
   if (exponent == 2.0 || exponent == 3.0) return exponent == 2.0 ? base * base : base * base * base;
   return is_float(base.dtype()) || exponent.value_or(0) < 0 ? of_floats(Op::Pow, {base, alike[1]})
-                                                            : whole_power(base, alike[1]);
+                                                            : whole_power(base, as_number(alike[1]));
 }
 
 /// A bound may be None.

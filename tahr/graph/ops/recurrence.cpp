@@ -11,9 +11,6 @@ namespace {
 using Cell = RecurrenceSpec::Cell;
 using namespace recurrence;
 
-Tensor absent(DType dtype) { return ops::zeros({0}, dtype); }
-bool is_present(const Tensor& operand) { return operand.shape() != Shape{0}; }
-
 /// `x @ kernel + bias`, with the columns in `count` pieces. Each piece sees `x` through its dropout.
 Tensors project(const Tensor& x, const Tensor& kernel, const Tensor& bias, const Tensor& dropout, int64_t count) {
   Tensors pieces = ops::split(kernel, count, 1);

@@ -19,7 +19,7 @@ Graph recognize(const Graph& graph) {
     if (is_control(node.op)) return with_bodies(node, std::move(inputs), recognize);
     const Tensors copies = clone(node, std::move(inputs));
     const std::optional<Match> match = match_pattern(copies.front().node());
-    return match ? Tensors{match->composite} : copies;
+    return match ? Tensors{match->result} : copies;
   });
 }
 

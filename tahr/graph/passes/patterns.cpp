@@ -2,6 +2,7 @@
 
 #include "tahr/core/log.h"
 #include "tahr/graph/ops/building.h"
+#include "tahr/graph/passes/attention_pattern.h"
 
 namespace tahr {
 namespace {
@@ -9,21 +10,22 @@ namespace {
 /// Notes the nodes that it looks through.
 class RowMatcher {
  public:
-  /// exp(x - shift) / sum(exp(x - shift)) along the last axis, with or without the shift.
-  Tensor softmax(const Node& node) {
+  explicit RowMatcher(std::vector<const Node*>& inner) : inner_(inner) {}
+
+  /// The `x` of exp(x - shift) / sum(exp(x - shift)) along the last axis, with or without the shift.
+  Tensor logits(const Node& node) {
     if (node.op != Op::Div) return {};
     const Tensor& weights = node.inputs[0];
     Tensor logits = operand(weights, Op::Exp);
     if (!logits.defined() || !summed(repeated(node.inputs[1])).same_as(weights)) return {};
     if (const Node& shifted = logits.node(); shifted.op == Op::Sub && repeated(shifted.inputs[1]).defined())
       logits = operand(logits, Op::Sub);
-    return make_op(Op::Softmax, {logits}, node.type());
+    return logits;
   }
 
-  /// (x - mean) / sqrt(variance + epsilon) along the last axis, or that as a product with rsqrt.
-  Tensor layer_norm(const Node& node) {
+  /// The `x` of (x - mean) / sqrt(variance + epsilon) along the last axis, or of that as a product with rsqrt.
+  Tensor standardized(const Node& node, std::optional<double>& epsilon) {
     Tensor x;
-    std::optional<double> epsilon;
     const auto is_widened_variance = [&](const Tensor& variance, const Tensor& addend) {
       const Tensor squares = averaged(variance);
       epsilon = literal_value(addend);
@@ -32,7 +34,7 @@ class RowMatcher {
       return deviation.same_as(squares.node().inputs[1]) && centered(deviation).same_as(x);
     };
     const auto is_standardized = [&](const Tensor& deviation, const Tensor& spread) {
-      inner.clear();
+      inner_.clear();
       x = centered(deviation);
       if (!x.defined()) return false;
       const Tensor sum = operand(repeated(spread), node.op == Op::Div ? Op::Sqrt : Op::Rsqrt);
@@ -40,21 +42,18 @@ class RowMatcher {
     };
     const bool matches = node.op == Op::Div ? is_standardized(node.inputs[0], node.inputs[1])
                                             : either_way(node.output(), Op::Mul, is_standardized);
-    if (!matches) return {};
-    return ops::layer_norm(x, ops::ones({x.size(-1)}, x.dtype()), ops::zeros({x.size(-1)}, x.dtype()), *epsilon);
+    return matches ? x : Tensor();
   }
-
-  std::vector<const Node*> inner;
 
  private:
   /// The first operand, if `x` comes from this op. Like the others below, it is undefined if `x` is.
   Tensor operand(const Tensor& x, Op op) {
     if (!x.defined() || x.node().op != op) return {};
-    inner.push_back(&x.node());
+    inner_.push_back(&x.node());
     return x.node().inputs[0];
   }
 
-  Tensor repeated(const Tensor& x) { return x.node().op == Op::Broadcast ? repeated_along_rows(x, &inner) : Tensor(); }
+  Tensor repeated(const Tensor& x) { return x.node().op == Op::Broadcast ? repeated_along_rows(x, &inner_) : Tensor(); }
 
   /// What `x` is the sum of, along the last axis.
   Tensor summed(Tensor x) {
@@ -73,7 +72,23 @@ class RowMatcher {
     const Tensor source = operand(x, Op::Sub);
     return source.defined() && averaged(repeated(x.node().inputs[1])).same_as(source) ? source : Tensor();
   }
+
+  std::vector<const Node*>& inner_;
 };
+
+std::optional<Match> match_by_rows(const Node& node) {
+  Match match;
+  RowMatcher matcher(match.inner);
+  std::optional<double> epsilon;
+  if (const Tensor logits = matcher.logits(node); logits.defined()) {
+    match.result = make_op(Op::Softmax, {match.take(logits)}, node.type());
+  } else if (const Tensor x = matcher.standardized(node, epsilon); x.defined()) {
+    const Shape channels{x.size(-1)};
+    match.result =
+        ops::layer_norm(match.take(x), ops::ones(channels, x.dtype()), ops::zeros(channels, x.dtype()), *epsilon);
+  }
+  return match.result.defined() ? std::optional(match) : std::nullopt;
+}
 
 }  // namespace
 
@@ -103,14 +118,20 @@ std::optional<double> literal_value(const Tensor& x) {
   return x.node().history.has_weights ? std::nullopt : uniform_value(x);
 }
 
+Tensor softmax_logits(const Tensor& x, std::vector<const Node*>& inner) {
+  inner.push_back(&x.node());
+  return x.node().op == Op::Softmax ? x.node().inputs[0] : RowMatcher(inner).logits(x.node());
+}
+
+Tensor Match::take(const Tensor& source) {
+  sources.push_back(source);
+  return operands.emplace_back(detached({source})[0]);
+}
+
 std::optional<Match> match_pattern(const Node& node) {
-  if ((node.op != Op::Div && node.op != Op::Mul) || !patterns_are_enabled()) return std::nullopt;
+  if ((node.op != Op::Div && node.op != Op::Mul && node.op != Op::Dot) || !patterns_are_enabled()) return std::nullopt;
   const OriginScope scope(node.origin);
-  for (const auto pattern : {&RowMatcher::softmax, &RowMatcher::layer_norm}) {
-    RowMatcher matcher;
-    if (const Tensor composite = (matcher.*pattern)(node); composite.defined()) return Match{composite, matcher.inner};
-  }
-  return std::nullopt;
+  return node.op == Op::Dot ? match_attention(node) : match_by_rows(node);
 }
 
 }  // namespace tahr

@@ -12,13 +12,22 @@
 namespace tahr {
 
 struct Match {
-  /// One new node, on tensors that the pattern starts from.
-  Tensor composite;
-  /// The nodes between those and the one that was matched.
+  /// The tensors that the pattern starts from, and a node of its own for each.
+  Tensors sources;
+  Tensors operands;
+  /// The matched node's value, by way of a composite on the `operands`.
+  Tensor result;
+  /// The nodes between the sources and the one that was matched.
   std::vector<const Node*> inner;
+
+  /// Adds a source, and gives its operand.
+  Tensor take(const Tensor& source);
 };
 
 std::optional<Match> match_pattern(const Node& node);
+
+/// What `x` is the softmax of along its last axis, as the composite or in plain ops. Undefined if it is none.
+Tensor softmax_logits(const Tensor& x, std::vector<const Node*>& inner);
 
 /// False if TAHR_PATTERNS is 0. Nothing matches then.
 bool patterns_are_enabled();

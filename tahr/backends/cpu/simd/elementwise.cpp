@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "tahr/backends/cpu/simd/math-inl.h"
+#include "tahr/backends/cpu/simd/threefry-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tahr::cpu::simd::HWY_NAMESPACE {
@@ -164,18 +165,6 @@ TAHR_BINARY(LessEqual, truth(hn::Le(a, b)));
 TAHR_FUNCTION(Select, (V a, V b, V c), hn::IfThenElse(hn::Eq(a, math::like(a, 0)), c, b));
 
 using WordVector = hn::Vec<Words>;
-
-template <int kRound = 0>
-HWY_INLINE void threefry_rounds(WordVector& a, WordVector& b, const uint32_t* schedule) {
-  a = hn::Add(a, b);
-  b = hn::Xor(hn::RotateRight<32 - threefry::kRotations[kRound % 8]>(b), a);
-  if constexpr (kRound % 4 == 3) {
-    constexpr uint32_t kInjection = kRound / 4 + 1;
-    a = hn::Add(a, hn::Set(Words(), schedule[kInjection % 3]));
-    b = hn::Add(b, hn::Set(Words(), schedule[(kInjection + 1) % 3] + kInjection));
-  }
-  if constexpr (kRound + 1 < threefry::kRounds) threefry_rounds<kRound + 1>(a, b, schedule);
-}
 
 void random_bits(const MapCall& call) {
   constexpr Words d;

@@ -40,9 +40,27 @@ HWY_INLINE V polynomial(V x, double first, Rest... rest) {
 /// Beyond this, in either direction, a float32 exponential has overflowed or vanished.
 inline constexpr double kExpRange = 104;
 
+/// For floats up to 89. Results below 2e-38 are zero.
+template <class V>
+HWY_INLINE V exp_without_overflow(V x) {
+  // Adding this rounds to a whole number, and leaves that number's biased exponent, less one, in the low bits.
+  const V rounder = like(x, 0x1.8p23 + 126);
+  const V shifted = hn::MulAdd(x, like(x, 1.44269504088896), rounder);
+  const V whole = hn::Sub(shifted, rounder);
+  const V rest = hn::MulAdd(whole, like(x, 2.12194440e-4), hn::MulAdd(whole, like(x, -0.693359375), x));
+  const V twice = polynomial(rest, 2, 2, 0.999999869, 0.333330409, 0.0833367798, 0.016737472, 0.00276291158);
+  const hn::RebindToUnsigned<hn::DFromV<V>> words;
+  const V half_power = hn::BitCast(hn::DFromV<V>(), hn::ShiftLeft<23>(hn::BitCast(words, shifted)));
+  return hn::IfThenZeroElse(hn::Lt(x, like(x, -87)), hn::Mul(twice, half_power));
+}
+
 template <class V>
 HWY_INLINE V exp(V x) {
-  return keep_nan(x, hn::Exp(hn::DFromV<V>(), hn::Clamp(x, like(x, -kExpRange), like(x, kExpRange))));
+  if constexpr (hwy::IsSame<hn::TFromV<V>, float>()) {
+    return hn::IfThenElse(hn::Gt(x, like(x, 89)), like(x, INFINITY), exp_without_overflow(x));
+  } else {
+    return keep_nan(x, hn::Exp(hn::DFromV<V>(), hn::Clamp(x, like(x, -kExpRange), like(x, kExpRange))));
+  }
 }
 
 template <class V>
@@ -76,7 +94,7 @@ HWY_INLINE V tanh(V x) {
 template <class V>
 HWY_INLINE V sigmoid(V x) {
   const V one = like(x, 1);
-  const V small = exp(hn::Neg(hn::Abs(x)));
+  const V small = exp_without_overflow(hn::Neg(hn::Abs(x)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, like(x, 0)), small, one), hn::Add(one, small));
 }
 
@@ -89,7 +107,7 @@ HWY_INLINE V erf(V x) {
                               -0.000801885499, 7.88249711e-05);
   const V log_tail = polynomial(hn::Sub(hn::Min(magnitude, like(x, 4)), one), -1.84960553, -2.63896543, -0.84313674,
                                 -0.0414192244, 0.0097411331, -0.00170857261, 0.000153278281);
-  const V far = hn::CopySignToAbs(hn::Sub(one, hn::Exp(hn::DFromV<V>(), log_tail)), x);
+  const V far = hn::CopySignToAbs(hn::Sub(one, exp_without_overflow(log_tail)), x);
   return hn::IfThenElse(hn::Ge(magnitude, one), far, hn::MulAdd(x, excess, x));
 }
 
