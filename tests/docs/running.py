@@ -22,9 +22,9 @@ COMPILER = [os.environ.get("CXX", "g++"), "-std=c++20", "-O0", "-Wall", "-Werror
 COMPILER.append(f"-I{BUILD / 'declared'}")
 
 
-def run(command, folder):
+def run(command, folder, **variables):
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.run(command, cwd=folder, env=ENVIRONMENT, text=True, timeout=600, **streams)
+    return subprocess.run(command, cwd=folder, env=ENVIRONMENT | variables, text=True, timeout=600, **streams)
 
 
 def require_success(result):

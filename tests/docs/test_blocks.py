@@ -8,7 +8,7 @@ import sys
 import programs
 import pytest
 from pages import PAGES, RELEASES, blocks_of
-from running import BUILD, build_program, require_success, run
+from running import BUILD, KERAS_PYTHON, build_program, require_success, run
 
 ALL_PAGES = [*PAGES, *(page for release in RELEASES for page in sorted(release.glob("pages/*.md")))]
 BLOCKS = [block for page in ALL_PAGES for block in blocks_of(page) if block.language != "text"]
@@ -49,7 +49,9 @@ def run_page(tmp_path_factory):
                 raise program
             return run([program, page], folder)
         if language == "python":
-            return run([sys.executable, "-c", programs.python_script(blocks)], folder)
+            has_keras = any(block.code.startswith("import keras\n") and not block.skip for block in blocks)
+            command = [KERAS_PYTHON if has_keras else sys.executable, "-c", programs.python_script(blocks)]
+            return run(command, folder, KERAS_BACKEND="tahr", KERAS_ALLOW_UNOFFICIAL_BACKEND="1")
         return run(["bash", "-c", programs.shell_script(blocks)], folder)
 
     return run_once

@@ -11,6 +11,7 @@ from op_table import CALLS, CASES, DRAWS, Case
 
 import tahr
 
+# The tests under Keras compare the last three, which no model of tahr's can hold.
 NEED_COMPLEX_NUMBERS = {"eig", "polar", "view_as_complex", "view_as_real"}
 ALL = CASES + [Case(name, (x,)) for name, (_, x) in CALLS.items()]
 
@@ -136,5 +137,5 @@ def test_the_table_has_every_function():
     covered = {case.name for case in ALL} | NEED_COMPLEX_NUMBERS
     assert public_names(keras.ops) | public_names(keras.ops.linalg) <= covered
     assert {f"image.{name}" for name in public_names(keras.ops.image)} <= covered
-    assert public_names(keras.ops.linalg) - NEED_COMPLEX_NUMBERS <= public_names(tahr.ops.linalg)
+    assert public_names(keras.ops.linalg) - {"eig"} <= public_names(tahr.ops.linalg)
     assert public_names(keras.random) == {*DRAWS, "SeedGenerator"}
