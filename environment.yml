@@ -10,6 +10,7 @@ dependencies:
   - pkg-config
   - onednn >=3.13,<4 omp*
   - libhwy >=1.4,<2
+  - xbyak >=7,<8
   - eigen >=5,<6
   - hdf5 >=1.14,<1.15 nompi*
   - libzip

@@ -18,7 +18,7 @@ from bundle import needed_libraries
 Record = dict[str, Any]
 
 # These have no shared library: their code is compiled into tahr's own.
-COMPILED_IN = {"cli11", "eigen", "nanobind", "nlohmann_json"}
+COMPILED_IN = {"cli11", "eigen", "nanobind", "nlohmann_json", "xbyak"}
 
 
 def cached_texts(record: Record) -> pathlib.Path:

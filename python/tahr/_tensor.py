@@ -193,7 +193,7 @@ class Operand:
             raise _no_value(
                 "Python can't branch on this tensor (with if, while, and, or, not): it stands for every batch, and has "
                 "no value yet.",
-                "Use ops.where(condition, a, b) or ops.cond in place of if, & | ~ in place of and, or and not",
+                "Use tahr.ops.where(condition, a, b) or ops.cond in place of if, & | ~ in place of and, or and not",
             )
         return bool(self.numpy())
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <functional>
 #include <string>
 #include <vector>
@@ -33,6 +34,20 @@ class Warnings {
 
  private:
   WarningHandler outer_;
+};
+
+/// Sets an environment variable until the end of the scope.
+class Setting {
+ public:
+  Setting(const char* name, const std::string& value) : name_(name), outer_(environment(name)) {
+    setenv(name, value.c_str(), 1);
+  }
+  Setting(const Setting&) = delete;
+  ~Setting() { outer_.empty() ? unsetenv(name_) : setenv(name_, outer_.c_str(), 1); }
+
+ private:
+  const char* name_;
+  std::string outer_;
 };
 
 /// An empty folder that is removed with its contents at the end of the scope.

@@ -8,5 +8,5 @@ tahr_room(cpu OPTIMIZE USES tahr_graph tahr_reference LIBRARIES DNNL::dnnl hwy::
 target_compile_options(tahr_cpu PRIVATE -ffp-contract=off)
 
 # Highway compiles a kernel file once for each instruction set, by having it include itself.
-file(GLOB kernels CONFIGURE_DEPENDS simd/*.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS simd/*.cpp steps/loop_routines.cpp)
 set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

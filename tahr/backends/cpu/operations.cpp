@@ -18,6 +18,7 @@ using Kind = Operation::Kind;
 
 /// A block of a fused loop holds whole rows up to this length.
 constexpr int64_t kLongestRow = 4096;
+constexpr int64_t kMostAddedTerms = 4;
 
 Extent extent_around(const Shape& shape, int begin, int end) {
   return {shape.sub(0, begin).elements(), shape.sub(begin, end).elements(), shape.from(end).elements()};
@@ -255,10 +256,26 @@ class Lowering {
       const Extent extent = extent_around(shape, begin, end);
       shape = shape.sub(0, begin) + shape.from(end);
       if (extent.length == 1) continue;
+      if (node_->op == Op::ReduceSum && extent.length <= kMostAddedTerms && extent.inner > 1 && extent.outer > 1) {
+        view = added_up(view, extent);
+        continue;
+      }
       const Kind kind = extent.inner == 1 && extent.length <= kLongestRow ? Kind::RowFold : Kind::ColumnFold;
       view = add(kind, node_->op, {view}, fresh(shape.elements(), view.width), extent);
     }
     return view;
+  }
+
+  /// A sum of few terms as additions, since a fold would start anew for every few elements.
+  View added_up(const View& view, const Extent& extent) {
+    const auto [source, strides] = strided(view, {extent.outer, extent.length, extent.inner});
+    const auto term = [&](int64_t index) {
+      return rearranged(source, {extent.outer, extent.inner}, {strides[0], strides[2]}, index * strides[1]);
+    };
+    View sum = term(0);
+    for (int64_t index = 1; index < extent.length; ++index)
+      sum = add(Kind::Map, Op::Add, {sum, term(index)}, fresh(extent.outer * extent.inner, view.width));
+    return sum;
   }
 
   View arg_max() {
@@ -313,11 +330,13 @@ class Lowering {
   /// Its kernel reads the heads where they lie.
   void lower_attention() {
     Operation whole{Kind::Whole, node_->op, node_};
+    for (const Tensor& output : node_->outputs()) whole.outputs.push_back(views_[output] = fresh(output.type()));
+    // A rank's share of a small batch may have no rows.
+    if (node_->type().shape.elements() == 0) return;
     for (size_t i = 0; i < node_->inputs.size(); ++i) {
       whole.inputs.push_back(node_->inputs[i].rank() > 1 ? strided(input(i), node_->inputs[i].shape()).first
                                                          : dense(input(i)));
     }
-    for (const Tensor& output : node_->outputs()) whole.outputs.push_back(views_[output] = fresh(output.type()));
     result_.list.push_back(std::move(whole));
   }
 

@@ -8,12 +8,15 @@
 #include <set>
 
 #include "tahr/backends/cpu/early_updates.h"
+#include "tahr/backends/cpu/padding.h"
 #include "tahr/backends/cpu/pointwise.h"
 #include "tahr/backends/cpu/pool_first.h"
 #include "tahr/backends/cpu/recompute.h"
+#include "tahr/backends/cpu/sparse_updates.h"
 #include "tahr/backends/cpu/steps/attention.h"
 #include "tahr/backends/cpu/steps/recurrence.h"
 #include "tahr/backends/cpu/tapes.h"
+#include "tahr/backends/cpu/threads.h"
 #include "tahr/backends/cpu/unused_rows.h"
 #include "tahr/backends/cpu/widen.h"
 #include "tahr/core/log.h"
@@ -130,9 +133,9 @@ Plan::Plan(const Graph& graph, const std::vector<Layout>& layouts, const std::ve
            const Settings& settings)
     : successors_(graph.parameters.size()) {
   const BuildingScope building;
-  Graph rewritten = graph;
-  for (const auto pass : {with_wide_arithmetic, pointwise_as_products, pool_before_activations, without_unused_rows,
-                          with_tapes, with_attention_drawing_dropout}) {
+  Graph rewritten = with_sparse_updates(graph, updates);
+  for (const auto pass : {with_wide_arithmetic, with_padding_in_convolutions, pointwise_as_products,
+                          pool_before_activations, without_unused_rows, with_tapes, with_attention_drawing_dropout}) {
     rewritten = pass(rewritten);
   }
   Operations operations = lower(rewritten, layouts, updates);
@@ -218,10 +221,13 @@ void Plan::set_parameter(size_t index, std::byte* memory) {
 
 void Plan::run() {
   using Clock = std::chrono::steady_clock;
-  for (const auto& [step, scratch_offset, seconds] : steps_) {
-    const Clock::time_point start = seconds ? Clock::now() : Clock::time_point();
+  for (const auto& [step, scratch_offset, figures] : steps_) {
+    if (figures) Team::take_busy_threads();
+    const Clock::time_point start = figures ? Clock::now() : Clock::time_point();
     step->run({addresses_.data(), workspace_ + scratch_offset});
-    if (seconds) *seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    if (!figures) continue;
+    figures->seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    figures->threads = Team::take_busy_threads();
   }
   for (const auto& [from, to, bytes] : late_updates_) std::memcpy(addresses_[to], addresses_[from], bytes);
 }

@@ -27,7 +27,7 @@ class Plan {
   struct Entry {
     StepPtr step;
     size_t scratch_offset = 0;
-    double* seconds = nullptr;
+    Profile::Entry* figures = nullptr;
   };
 
   /// An update that couldn't be written in place, because the old value was still needed.

@@ -37,7 +37,7 @@ std::shared_ptr<Profile> Profile::start(const std::string& program) {
   return printer.profiles.emplace_back(std::make_shared<Profile>(program));
 }
 
-double* Profile::add_step(const Group& group) {
+Profile::Entry* Profile::add_step(const Group& group) {
   const Operation& last = group.last();
   const bool is_whole = last.kind == Operation::Kind::Whole;
   bool reduces = false;
@@ -53,23 +53,33 @@ double* Profile::add_step(const Group& group) {
     ops.emplace_back("...");
   }
   Entry entry;
+  for (const auto* views : {&last.inputs, &last.outputs}) {
+    for (const View& view : *views) entry.elements = std::max(entry.elements, view.layout.size());
+  }
   entry.op = is_whole ? ops.front() : reduces ? "fused loop with reductions" : "fused loop";
   entry.layer = (origin.layer ? *origin.layer : "(no layer)") + (origin.backward ? " (gradient)" : "");
   entry.step = is_whole ? sprint("{}: {} to {}", entry.layer, entry.op, last.node->type().shape)
                         : sprint("{}: {} on {} ({})", entry.layer, count_of(group.members.size(), "op"),
                                  with_commas(last.loop_size()), join(ops));
-  return &entries_.emplace_back(entry).seconds;
+  return &entries_.emplace_back(entry);
 }
 
 std::string Profile::table(std::string_view title, std::string Entry::* key, double total) const {
   std::map<std::string, double> sums;
-  for (const Entry& entry : entries_) sums[entry.*key] += entry.seconds;
+  std::map<std::string, double> least_threads;
+  for (const Entry& entry : entries_) {
+    sums[entry.*key] += entry.seconds;
+    double& least = least_threads.emplace(entry.*key, entry.threads).first->second;
+    least = std::min(least, entry.threads);
+  }
   std::multimap<double, std::string, std::greater<>> ranked;
   for (const auto& [name, seconds] : sums) ranked.emplace(seconds, name);
-  std::string text = sprint("\n  {:>10}  {:>6}  {}\n", "ms a run", "share", title);
+  std::string text =
+      sprint("\n  {:>10}  {:>6}  {:>7}  {}\n", "ms a run", "share", key == &Entry::step ? "threads" : "", title);
   const auto add_row = [&](double seconds, const std::string& name) {
-    text +=
-        sprint("  {:10.3f}  {:5.1f}%  {}\n", 1000 * seconds / static_cast<double>(runs_), 100 * seconds / total, name);
+    const bool has_threads = key == &Entry::step && least_threads.contains(name);
+    text += sprint("  {:10.3f}  {:5.1f}%  {:>7}  {}\n", 1000 * seconds / static_cast<double>(runs_),
+                   100 * seconds / total, has_threads ? sprint("{:.1f}", least_threads.at(name)) : "", name);
   };
   size_t rows = 0;
   double rest = 0;

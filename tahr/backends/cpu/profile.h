@@ -16,8 +16,20 @@ class Profile {
 
   explicit Profile(std::string program) : program_(std::move(program)) {}
 
-  /// Where to add up the seconds of a step.
-  double* add_step(const Group& group);
+  struct Entry {
+    std::string op;
+    std::string layer;
+    std::string step;
+    /// Of the largest operand or result.
+    int64_t elements = 0;
+    double seconds = 0;
+    /// As Team::take_busy_threads gives it.
+    double threads = 1;
+  };
+
+  /// Where to note a step's figures.
+  Entry* add_step(const Group& group);
+  const std::deque<Entry>& entries() const { return entries_; }
 
   void count_run() { ++runs_; }
 
@@ -25,13 +37,6 @@ class Profile {
   std::string str() const;
 
  private:
-  struct Entry {
-    std::string op;
-    std::string layer;
-    std::string step;
-    double seconds = 0;
-  };
-
   std::string table(std::string_view title, std::string Entry::* key, double total) const;
 
   std::string program_;

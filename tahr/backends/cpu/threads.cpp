@@ -7,6 +7,7 @@
 #include <charconv>
 #include <climits>
 #include <fstream>
+#include <utility>
 
 #include "tahr/core/job.h"
 #include "tahr/core/log.h"
@@ -102,7 +103,18 @@ void Team::lend(int threads) {
   set_pool_mode(threads, kFlushingMode);
 }
 
+void Team::count_job(int64_t pieces, int threads) {
+  if (threads == 1 || pieces == 0) return;
+  const int64_t turns = (pieces + threads - 1) / threads;
+  const double busy = static_cast<double>(pieces) / static_cast<double>(turns);
+  double& least = current_team->busy_threads_;
+  least = least == 0 ? busy : std::min(least, busy);
+}
+
+double Team::take_busy_threads() { return std::max(std::exchange(current_team->busy_threads_, 0), 1.0); }
+
 void share_evenly(int64_t count, int threads, RangeFunction body) {
+  Team::count_job(count, threads);
   if (threads == 1 || count == 1) return body(0, count, 0);
   Team::lend(threads);
 #pragma omp parallel
@@ -114,6 +126,7 @@ void share_evenly(int64_t count, int threads, RangeFunction body) {
 }
 
 void share_on_demand(int64_t count, int threads, RangeFunction body) {
+  Team::count_job(count, threads);
   if (threads == 1 || count == 1) {
     for (int64_t index = 0; index < count; ++index) body(index, index + 1, 0);
     return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace tahr::cpu {
@@ -22,11 +23,18 @@ class Team {
   /// Readies the pool for a library's own parallel regions.
   static void lend(int threads);
 
+  /// Notes that a job of `pieces` equal pieces goes to `threads` threads.
+  static void count_job(int64_t pieces, int threads);
+
+  /// How many threads the least evenly divided job since the last call kept at work. One if none was shared.
+  static double take_busy_threads();
+
  private:
   int threads_;
   int callers_threads_;
   uint64_t callers_mode_;
   bool workers_flush_ = false;
+  double busy_threads_ = 0;
 };
 
 /// A reference to a function of `(begin, end, thread)`. Unlike std::function, it never allocates.
@@ -47,6 +55,15 @@ class RangeFunction {
 
 /// Gives each thread one range of the indices below `count`. `threads` is from Team::threads_for.
 void share_evenly(int64_t count, int threads, RangeFunction body);
+
+/// The same for `count` things of `length` parts each. Calls `body(thing, first part, end part, thread)`.
+template <class Body>
+void share_parts(int64_t count, int64_t length, int threads, const Body& body) {
+  share_evenly(count * length, threads, [&](int64_t begin, int64_t end, int thread) {
+    for (int64_t thing = begin / length; thing * length < end; ++thing)
+      body(thing, std::max<int64_t>(begin - thing * length, 0), std::min(end - thing * length, length), thread);
+  });
+}
 
 /// Hands out the indices one at a time, for large pieces of work.
 void share_on_demand(int64_t count, int threads, RangeFunction body);

@@ -19,7 +19,10 @@ Graph recognize(const Graph& graph) {
     if (is_control(node.op)) return with_bodies(node, std::move(inputs), recognize);
     const Tensors copies = clone(node, std::move(inputs));
     const std::optional<Match> match = match_pattern(copies.front().node());
-    return match ? Tensors{match->result} : copies;
+    if (!match) return copies;
+    // A softmax must lie right on its logits, or the attention around it isn't found.
+    return match->result.node().op == Op::Softmax ? clone(match->result.node(), match->sources)
+                                                  : Tensors{match->result};
   });
 }
 

@@ -3,15 +3,18 @@
 #include <gtest/gtest.h>
 
 #include "tahr/backends/cpu/cpu.h"
+#include "tahr/backends/cpu/padding.h"
 #include "tahr/backends/cpu/steps/products.h"
 #include "tahr/conformance/check.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
-#include "tests/support/expect.h"
+#include "tests/backends/cpu/running.h"
 
 namespace tahr {
 namespace {
+
+using testing::results_of;
 
 struct Sizes {
   Shape image;
@@ -42,24 +45,6 @@ const std::vector<Sizes> kWinogradSizes{
     {{5, 12, 9, 31}, 31, {{7, 6}}},
 };
 
-Arrays results_of(const conformance::Case& op_case, Precision precision = Precision::Float32) {
-  const std::shared_ptr<Backend> backend = cpu::make_backend(3);
-  Buffers arguments;
-  for (const Array& input : op_case.inputs()) arguments.push_back(backend->upload(input, Placement::Whole));
-  Arrays results;
-  for (const BufferPtr& result : backend->compile({.graph = op_case.trace(), .precision = precision})->run(arguments)) {
-    results.push_back(result->read());
-  }
-  return results;
-}
-
-Arrays direct_results_of(const conformance::Case& op_case) {
-  setenv("TAHR_WINOGRAD", "0", 1);
-  const Arrays results = results_of(op_case);
-  unsetenv("TAHR_WINOGRAD");
-  return results;
-}
-
 TEST(CpuConvolution, FewChannels) {
   const std::vector<Sizes> all{{{5, 23, 19, 1}, 33, {{5, 5}}},
                                {{2, 31, 29, 3}, 67, {{7, 7}, {2, 2}}},
@@ -77,20 +62,49 @@ TEST(CpuConvolution, GroupsAndDilation) {
   for (const Sizes& sizes : all) EXPECT_EQ(conformance::check(sizes.to_case(), *cpu::make_backend(3)), "");
 }
 
+TEST(CpuConvolution, KernelGradientsTapByTap) {
+  const std::vector<Sizes> all{{{3, 9, 31, 37}, 37, {.size = {3, 3}, .groups = 37}},
+                               {{2, 14, 13, 16}, 16, {.size = {5, 5}, .strides = {2, 2}, .groups = 16}},
+                               {{2, 12, 9, 9}, 9, {.size = {2, 7}, .dilation = {3, 1}, .groups = 9}, false},
+                               {{2, 1, 301, 17}, 21, {.size = {1, 3}, .dilation = {1, 64}}},
+                               {{2, 5, 57, 18}, 27, {.size = {3, 3}, .strides = {1, 2}, .groups = 3}}};
+  for (const Sizes& sizes : all) EXPECT_EQ(conformance::check(sizes.to_case(), *cpu::make_backend(3)), "");
+}
+
+TEST(CpuConvolution, ZerosAroundTheImageBecomePadding) {
+  for (const int64_t groups : {1, 9}) {
+    for (const int64_t margin : {1, 2, 3}) {
+      const conformance::Case padded{
+          sprint("{} groups, margin {}", groups, margin),
+          {conformance::normal({2, 8, 7, 9}), conformance::normal({3, 3, 9 / groups, 9})},
+          [=](const Tensors& in) {
+            const Tensor image = ops::pad(in[0], {{0, 0}, {margin, 0}, {1, margin}, {0, 0}});
+            return Tensors{ops::conv(image, in[1], {.size = {3, 3}, .strides = {2, 1}, .groups = groups})};
+          },
+          {conformance::Gradient::Compared}};
+      EXPECT_EQ(conformance::check(padded, *cpu::make_backend(3)), "");
+      const Graph graph = cpu::with_padding_in_convolutions(padded.with_gradients().trace());
+      EXPECT_EQ(std::ranges::count(ordered_nodes(graph.results), Op::Pad, &Node::op), margin < 3 ? 0 : 1);
+    }
+  }
+}
+
 TEST(CpuConvolution, Winograd) {
   for (const Sizes& sizes : kWinogradSizes) {
     const conformance::Case op_case = sizes.to_case();
     EXPECT_EQ(conformance::check(op_case, *cpu::make_backend(3)), "");
-    EXPECT_FALSE(results_of(op_case) == direct_results_of(op_case)) << op_case.name << " used the direct method";
+    EXPECT_FALSE(results_of(op_case) == testing::results_without("TAHR_WINOGRAD", op_case))
+        << op_case.name << " used the direct method";
   }
 }
 
 TEST(CpuConvolution, MixedPrecisionRoundsNoMoreThanTheOperands) {
+  if (!cpu::has_bfloat16_instructions()) GTEST_SKIP() << "This CPU has no bfloat16 instructions.";
   const conformance::Case product{"product",
                                   {conformance::normal({301, 257}), conformance::normal({257, 203})},
                                   [](const Tensors& in) { return Tensors{ops::matmul(in[0], in[1])}; }};
   for (const conformance::Case& forward : {product, Sizes{{9, 21, 19, 67}, 65, {{1, 1}}}.to_case()}) {
-    const Arrays mixed = results_of(forward.with_gradients(), Precision::MixedBFloat16);
+    const Arrays mixed = results_of(forward.with_gradients(), {.precision = Precision::MixedBFloat16});
     const Arrays exact = results_of(forward.with_gradients());
     for (size_t i = 0; i < exact.size(); ++i) EXPECT_TRUE(testing::close(mixed[i], exact[i], 0x1p-7)) << forward.name;
   }

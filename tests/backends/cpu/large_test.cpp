@@ -8,6 +8,7 @@
 #include "tahr/graph/autodiff.h"
 #include "tahr/graph/ops.h"
 #include "tahr/ops/control.h"
+#include "tests/backends/cpu/running.h"
 
 namespace tahr {
 namespace {
@@ -118,33 +119,37 @@ TEST(CpuLarge, WideProducts) {
   }
 }
 
-// Whole strips go through chains and the last block doesn't, with the value in registers on each side of each op.
-TEST(CpuLarge, Chains) {
-  const Shape shape{211, 48};
-  expect_right({"chains", {normal(shape), normal(shape), normal({48}), whole(shape, -3, 3)}, [](const Tensors& in) {
-                  const Tensor& b = in[1];
-                  const Tensor a = in[0] + in[2];
-                  const Tensor mask = cast(in[3], DType::Float32) * 2 == 2;
-                  return Tensors{b - a * a,
-                                 a * 3 - b,
-                                 b / (a * a + 1),
-                                 (a - 1) / (b * b + 1),
-                                 a * 5 < b,
-                                 b < a * 6,
-                                 a * 7 <= b,
-                                 b <= a * 8,
-                                 maximum(-a, b),
-                                 minimum(b, a * 9),
-                                 minimum(sqrt(abs(a) + 1), b),
-                                 mask,
-                                 where(mask, a * 10, b),
-                                 where(mask, b, a * 11),
-                                 where(a * 12 > 1, a, b),
-                                 in[3] * in[3] + 1,
-                                 sum(exp(a) * b, 0),
-                                 max(a, 0),
-                                 sum(a * b, 1)};
-                }});
+// Whole blocks run as machine code and the last doesn't, with a value in registers on each side of each op.
+TEST(CpuLarge, MachineCode) {
+  const Shape shape{1511, 48};
+  const Case formulas{
+      "formulas", {normal(shape), normal(shape), normal({48}), whole(shape, -3, 3)}, [](const Tensors& in) {
+        const Tensor& b = in[1];
+        const Tensor a = in[0] + in[2];
+        const Tensor mask = cast(in[3], DType::Float32) * 2 == 2;
+        return Tensors{b - a * a,
+                       a * 3 - b,
+                       b / (a * a + 1),
+                       (a - 1) / (b * b + 1),
+                       a * 5 < b,
+                       b < a * 6,
+                       a * 7 <= b,
+                       b <= a * 8,
+                       maximum(-a, b),
+                       minimum(b, a * 9),
+                       minimum(sqrt(abs(a) + 1), b),
+                       mask,
+                       where(mask, a * 10, b),
+                       where(mask, b, a * 11),
+                       where(a * 12 > 1, a, b),
+                       in[3] * in[3] + 1,
+                       sum(exp(a) * b, 0),
+                       max(a, 0),
+                       sum(a * b, 1)};
+      }};
+  expect_right(formulas);
+  const Case both_ways = formulas.with_gradients();
+  EXPECT_TRUE(testing::results_of(both_ways) == testing::results_without("TAHR_MACHINE_CODE", both_ways));
 }
 
 TEST(CpuLarge, PoolingAfterActivations) {

@@ -12,6 +12,7 @@
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
 #include "tahr/graph/passes/passes.h"
+#include "tests/backends/cpu/running.h"
 
 namespace tahr {
 namespace {
@@ -96,6 +97,8 @@ TEST(RecurrenceKernels, AgreeWhereTheGradientVanishes) {
       return Tensors{recur(operands, spec, {ops::tanh, ops::sigmoid})[1]};
     };
     expect_kernels_agree(op_case, 2);
+    const conformance::Case both_ways = op_case.with_gradients();
+    EXPECT_TRUE(testing::results_of(both_ways) == testing::results_without("TAHR_END_EARLY", both_ways));
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <functional>
 #include <string>
 
@@ -13,20 +12,6 @@
 #include "tests/support/expect.h"
 
 namespace tahr::testing {
-
-/// Sets an environment variable until the end of the scope.
-class Setting {
- public:
-  Setting(const char* name, const std::string& value) : name_(name), outer_(environment(name)) {
-    setenv(name, value.c_str(), 1);
-  }
-  Setting(const Setting&) = delete;
-  ~Setting() { outer_.empty() ? unsetenv(name_) : setenv(name_, outer_.c_str(), 1); }
-
- private:
-  const char* name_;
-  std::string outer_;
-};
 
 inline std::string cpu_plugin() {
   return pjrt::Machine::current().installed({"xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so"}).at(0);

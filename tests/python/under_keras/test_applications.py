@@ -42,6 +42,8 @@ def test_a_family(name, tmp_path):
     for layer in model._flatten_layers():
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0
+            # Around zero, each relu magnifies rounding: in Inception, a last bit of the input moves the output by 0.7%.
+            layer.beta.assign(keras.ops.ones_like(layer.beta))
     model.compile(keras.optimizers.SGD(1e-6), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     first = model.trainable_weights[0].numpy()
     assert np.isfinite(model.train_on_batch(IMAGES, np.arange(4)))

@@ -25,6 +25,13 @@ T sum(const T* row, int64_t count) {
     return sum(row, half) + sum(row + half, count - half);
   }
   auto total = hn::Zero(d);
+  // Four at a time, so that the additions don't wait for each other.
+  for (; count >= 4 * kLanes; count -= 4 * kLanes, row += 4 * kLanes) {
+    const auto pair = [&](int first) TAHR_INLINE_LAMBDA {
+      return hn::Add(hn::LoadU(d, row + first * kLanes), hn::LoadU(d, row + (first + 1) * kLanes));
+    };
+    total = hn::Add(total, hn::Add(pair(0), pair(2)));
+  }
   for_each_vector(count,
                   [&](int64_t i, auto lanes) TAHR_INLINE_LAMBDA { total = hn::Add(total, lanes.load(row + i)); });
   return hn::ReduceSum(d, total);
@@ -235,22 +242,27 @@ void sum_pool(const Pooling& pooling, const float* image, int64_t row, float* ou
   }
 }
 
-void unpool(const Pooling& pooling, const float* gradients, const int32_t* winners, float* image) {
+void unpool(const Pooling& pooling, const float* gradients, const int32_t* winners, float* image, int64_t top,
+            int64_t bottom) {
   // Rows are cleared just before their first window, so that they are still in the cache. Windows that tile the image
   // need no clearing.
   const int64_t row_size = pooling.width * pooling.channels;
-  int64_t cleared = 0;
+  const int64_t first = top * row_size;
+  const int64_t last = bottom * row_size;
+  int64_t cleared = first;
   const Window& window = pooling.window;
   const bool is_tiled = window.size == window.strides && window.pad_low == Window::Pair{} &&
                         pooling.pooled_height * window.size[0] >= pooling.height &&
                         pooling.pooled_width * window.size[1] >= pooling.width;
   const int64_t next_row = window.strides[0] * row_size;
   const auto clear_until = [&](int64_t end) {
+    end = std::clamp(end, cleared, last);
     if (!is_tiled) std::fill(image + cleared, image + end, 0.0F);
     cleared = end;
   };
-  int64_t pixel = 0;
-  for (int64_t row = 0; row < pooling.pooled_height; ++row) {
+  const auto [first_row, end_row] = rows_meeting(window, pooling.pooled_height, top, bottom);
+  int64_t pixel = first_row * pooling.pooled_width * pooling.channels;
+  for (int64_t row = first_row; row < end_row; ++row) {
     const Footprint leftmost(pooling, row, 0);
     clear_until(leftmost.offset + leftmost.rows * row_size);
     for (int64_t column = 0; column < pooling.pooled_width; ++column, pixel += pooling.channels) {
@@ -259,6 +271,7 @@ void unpool(const Pooling& pooling, const float* gradients, const int32_t* winne
         const FloatVector gradient = lanes.load(gradients + pixel + channel);
         const auto winner = winners ? lanes.load(winners + pixel + channel) : hn::Zero(kInts);
         footprint.for_each_pixel([&](int64_t offset, int32_t place) TAHR_INLINE_LAMBDA {
+          if (offset < first || offset >= last) return;
           const auto wins = hn::RebindMask(Floats(), hn::Eq(winner, hn::Set(kInts, winners ? place : 0)));
           float* at = image + offset + channel;
           const FloatVector share = hn::IfThenElseZero(wins, gradient);
@@ -268,7 +281,7 @@ void unpool(const Pooling& pooling, const float* gradients, const int32_t* winne
       });
     }
   }
-  clear_until(pooling.height * row_size);
+  clear_until(last);
 }
 
 BlockKernels all_block_kernels() { return {copy, max_pool, sum_pool, unpool}; }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "tahr/core/dtype.h"
 #include "tahr/graph/op.h"
@@ -29,6 +31,15 @@ struct Pooling {
   int64_t pooled_width;
 };
 
+/// The first and the end of the `rows` of an undilated window's places that reach an image's rows from `top` to
+/// `bottom`.
+inline std::pair<int64_t, int64_t> rows_meeting(const Window& window, int64_t rows, int64_t top, int64_t bottom) {
+  const auto rows_above = [&](int64_t row) {
+    return std::clamp<int64_t>((row + window.pad_low[0] + window.strides[0] - 1) / window.strides[0], 0, rows);
+  };
+  return {rows_above(top - window.size[0] + 1), rows_above(bottom)};
+}
+
 struct BlockKernels {
   void (*copy)(const uint32_t* from, Steps from_steps, uint32_t* to, Steps to_steps, int64_t rows, int64_t columns);
 
@@ -36,8 +47,10 @@ struct BlockKernels {
   void (*max_pool)(const Pooling& pooling, const float* image, int64_t row, float* out, int32_t* winners);
   void (*sum_pool)(const Pooling& pooling, const float* image, int64_t row, float* out);
 
-  /// Fills one image with each gradient added at its winner, or all over its window if there are no `winners`.
-  void (*unpool)(const Pooling& pooling, const float* gradients, const int32_t* winners, float* image);
+  /// Fills the rows from `top` to `bottom` of one image with each gradient added at its winner, or all over its window
+  /// if there are no `winners`.
+  void (*unpool)(const Pooling& pooling, const float* gradients, const int32_t* winners, float* image, int64_t top,
+                 int64_t bottom);
 };
 
 const BlockKernels& block_kernels();

@@ -40,18 +40,39 @@ HWY_INLINE V polynomial(V x, double first, Rest... rest) {
 /// Beyond this, in either direction, a float32 exponential has overflowed or vanished.
 inline constexpr double kExpRange = 104;
 
-/// For floats up to 89. Results below 2e-38 are zero.
+/// exp(x) as `2 * half_power * (1 + excess)`, for floats from -87 to 89.
+template <class V>
+struct Exponential {
+  HWY_INLINE explicit Exponential(V x) {
+    // Adding this rounds to a whole number, and leaves that number's biased exponent, less one, in the low bits.
+    const V rounder = like(x, 0x1.8p23 + 126);
+    const V shifted = hn::MulAdd(x, like(x, 1.44269504088896), rounder);
+    const V whole = hn::Sub(shifted, rounder);
+    const V rest = hn::MulAdd(whole, like(x, 2.12194440e-4), hn::MulAdd(whole, like(x, -0.693359375), x));
+    // A minimax fit of expm1's relative error.
+    excess = hn::MulAdd(hn::Mul(rest, rest),
+                        polynomial(rest, 0.499999982, 0.166665435, 0.0416672004, 0.00836653843, 0.0013882517), rest);
+    const hn::RebindToUnsigned<hn::DFromV<V>> words;
+    half_power = hn::BitCast(hn::DFromV<V>(), hn::ShiftLeft<23>(hn::BitCast(words, shifted)));
+  }
+
+  V half_power;
+  V excess;
+};
+
+/// For floats up to 89. Results below 3e-38 are zero.
 template <class V>
 HWY_INLINE V exp_without_overflow(V x) {
-  // Adding this rounds to a whole number, and leaves that number's biased exponent, less one, in the low bits.
-  const V rounder = like(x, 0x1.8p23 + 126);
-  const V shifted = hn::MulAdd(x, like(x, 1.44269504088896), rounder);
-  const V whole = hn::Sub(shifted, rounder);
-  const V rest = hn::MulAdd(whole, like(x, 2.12194440e-4), hn::MulAdd(whole, like(x, -0.693359375), x));
-  const V twice = polynomial(rest, 2, 2, 0.999999869, 0.333330409, 0.0833367798, 0.016737472, 0.00276291158);
-  const hn::RebindToUnsigned<hn::DFromV<V>> words;
-  const V half_power = hn::BitCast(hn::DFromV<V>(), hn::ShiftLeft<23>(hn::BitCast(words, shifted)));
-  return hn::IfThenZeroElse(hn::Lt(x, like(x, -87)), hn::Mul(twice, half_power));
+  const Exponential<V> parts(x);
+  return hn::IfThenZeroElse(hn::Lt(x, like(x, -87)),
+                            hn::Mul(hn::MulAdd(parts.excess, like(x, 2), like(x, 2)), parts.half_power));
+}
+
+/// For floats from -87 to 89.
+template <class V>
+HWY_INLINE V half_expm1(V x) {
+  const Exponential<V> parts(x);
+  return hn::MulAdd(parts.half_power, parts.excess, hn::Sub(parts.half_power, like(x, 0.5)));
 }
 
 template <class V>
@@ -65,7 +86,8 @@ HWY_INLINE V exp(V x) {
 
 template <class V>
 HWY_INLINE V expm1(V x) {
-  return keep_nan(x, hn::Expm1(hn::DFromV<V>(), hn::Clamp(x, like(x, -kExpRange), like(x, kExpRange))));
+  const V half = half_expm1(hn::Clamp(x, like(x, -20), like(x, 89)));
+  return keep_nan(x, hn::Add(half, half));
 }
 
 template <class V>
@@ -87,8 +109,8 @@ HWY_INLINE V log1p(V x) {
 template <class V>
 HWY_INLINE V tanh(V x) {
   const V magnitude = hn::Min(hn::Abs(x), like(x, 10));
-  const V grown = hn::Expm1(hn::DFromV<V>(), hn::Add(magnitude, magnitude));
-  return keep_nan(x, hn::CopySignToAbs(hn::Div(grown, hn::Add(grown, like(x, 2))), x));
+  const V grown = half_expm1(hn::Add(magnitude, magnitude));
+  return keep_nan(x, hn::CopySignToAbs(hn::Div(grown, hn::Add(grown, like(x, 1))), x));
 }
 
 template <class V>

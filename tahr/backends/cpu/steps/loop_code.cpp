@@ -12,12 +12,10 @@ namespace tahr::cpu {
 namespace {
 
 using Kind = Operation::Kind;
-using Code = simd::Link::Code;
 
 /// A handful of blocks of this size fit in the first-level cache.
 constexpr int64_t kBlock = 768;
 constexpr int64_t kWidestBlock = 2048;
-constexpr int64_t kWidestChainedBlock = 8192;
 
 /// Tasks are many, for an even share among threads, and short, which keeps sums accurate.
 constexpr int64_t kWantedTasks = 64;
@@ -30,6 +28,33 @@ Op combining_op(Op reduction) {
     case Op::ReduceMin: return Op::Min;
     case Op::ReduceProd: return Op::Mul;
     default: return Op::Add;
+  }
+}
+
+Formula formula_of(Op op, DType from, DType to) {
+  using enum Formula;
+  const auto by_type = [&](Formula of_floats, Formula of_integers) { return is_float(from) ? of_floats : of_integers; };
+  switch (op) {
+    case Op::Identity: return Copy;
+    case Op::Select: return Select;
+    case Op::Neg: return by_type(Neg, None);
+    case Op::Abs: return by_type(Abs, None);
+    case Op::Sqrt: return Sqrt;
+    case Op::Add: return by_type(Add, IntAdd);
+    case Op::Sub: return by_type(Sub, IntSub);
+    case Op::Mul: return by_type(Mul, None);
+    case Op::Div: return Div;
+    case Op::Max: return by_type(Max, None);
+    case Op::Min: return by_type(Min, None);
+    case Op::Equal: return by_type(Equal, IntEqual);
+    case Op::NotEqual: return by_type(NotEqual, None);
+    case Op::Less: return by_type(Less, from == DType::UInt32 ? UnsignedLess : IntLess);
+    case Op::LessEqual: return by_type(LessEqual, None);
+    case Op::And: return And;
+    case Op::Or: return Or;
+    case Op::Not: return Not;
+    case Op::Convert: return to != DType::Float32 || from == DType::UInt32 ? None : by_type(Copy, ToFloat);
+    default: return None;
   }
 }
 
@@ -47,7 +72,6 @@ class Coder {
     }
     find_overwrites();
     code_.body.insert(code_.body.begin(), gathers_.begin(), gathers_.end());
-    if (is_chained_) add_chains(code_, group.last().loop_size());
     lay_out_registers();
     return std::move(code_);
   }
@@ -74,12 +98,15 @@ class Coder {
     return block;
   }
 
-  static Instruction mapping(simd::MapKernel kernel, Code link, const Place& from, const Place& to) {
-    return {.in = {from}, .out = to, .map = kernel, .link = link};
+  static Instruction mapping(simd::MapKernel kernel, Formula formula, const Place& from, const Place& to) {
+    return {.in = {from}, .out = to, .map = kernel, .formula = formula};
   }
 
-  static Instruction resizing(simd::MapKernel kernel, Code link, const View& view, const Place& from, const Place& to) {
-    return {.in = {from}, .out = to, .map = kernel, .link = link, .suits_chain = view.stored == DType::Bool};
+  static Instruction resizing(simd::MapKernel kernel, Formula of_bools, const View& view, const Place& from,
+                              const Place& to) {
+    // Bytes in a register move at another pace than the words that share it, so they go block by block.
+    const bool is_in_memory = (of_bools == Formula::WidenBool ? from : to).value != Place::kRegister;
+    return mapping(kernel, view.stored == DType::Bool && is_in_memory ? of_bools : Formula::None, from, to);
   }
 
   static Instruction copying(StridedCopy copy, const Place& from, const Place& to) {
@@ -95,13 +122,12 @@ class Coder {
     const bool is_dense = view.layout.is_dense();
     const bool is_uniform = !is_dense && view.layout.is_uniform();
     const bool is_fixed = is_uniform || (!is_dense && tiling_.keeps_phase(view.layout.period()));
-    const int64_t copies = is_chained_ ? simd::kStrip : simd::kMostLanes;
-    const int64_t count = is_uniform ? copies : std::min(tiling_.block, view.layout.size());
+    const int64_t count = is_uniform ? simd::kMostLanes : std::min(tiling_.block, view.layout.size());
     const auto add = [&](const Instruction& instruction) {
       if (is_fixed) {
         code_.prologue.emplace_back(instruction, count);
       } else {
-        (is_chained_ && !is_dense ? gathers_ : code_.body).push_back(instruction);
+        (is_dense ? code_.body : gathers_).push_back(instruction);
       }
     };
     const auto target = [&] { return new_register(is_fixed, is_fixed ? count : 0); };
@@ -113,7 +139,7 @@ class Coder {
     }
     if (view.width < 4) {
       const Place bytes = std::exchange(place, target());
-      add(resizing(simd::widen_kernel(view.stored), Code::Widen, view, bytes, place));
+      add(resizing(simd::widen_kernel(view.stored), Formula::WidenBool, view, bytes, place));
     }
     place.uniform = is_uniform;
     is_read_in_order_.try_emplace(view.value, true).first->second &= operations_.is_whole(view);
@@ -126,13 +152,13 @@ class Coder {
     const Place place = load(view);
     if (!place.uniform) return place;
     const simd::MapKernel copy = simd::map_kernel(Op::Identity, DType::UInt32, DType::UInt32);
-    return emit(mapping(copy, Code::Load, place, new_register()));
+    return emit(mapping(copy, Formula::Copy, place, new_register()));
   }
 
   void store(Place place, const View& view) {
     const bool is_dense = view.layout.is_dense();
     if (view.width < 4) {
-      place = emit(resizing(simd::narrow_kernel(view.stored), Code::Narrow, view, place,
+      place = emit(resizing(simd::narrow_kernel(view.stored), Formula::NarrowBool, view, place,
                             is_dense ? in_memory(view) : new_register()));
     }
     if (is_dense) return;
@@ -150,7 +176,7 @@ class Coder {
       const DType from = operation.op == Op::Identity ? DType::UInt32 : node.inputs.back().dtype();
       Instruction instruction{.arity = static_cast<int>(operation.inputs.size()),
                               .map = simd::map_kernel(operation.op, from, node.type().dtype),
-                              .link = link_code(operation.op, from)};
+                              .formula = formula_of(operation.op, from, node.type().dtype)};
       for (int i = 0; i < instruction.arity; ++i) instruction.in[i] = load(operation.inputs[i]);
       instruction.out = is_direct ? in_memory(output) : new_register();
       place = emit(instruction);
@@ -173,9 +199,10 @@ class Coder {
     } else {
       instruction.kind = Instruction::Kind::Accumulate;
       instruction.map = simd::map_kernel(combining_op(operation.op), dtype, dtype);
-      if (operation.op == Op::ReduceSum && dtype == DType::Float32) instruction.link = Code::Accumulate;
+      if (operation.op == Op::ReduceSum && dtype == DType::Float32) instruction.formula = Formula::Accumulate;
       instruction.out = new_register(true);
-      code_.totals.push_back({instruction.out, instruction.map, output, operation.extent.inner});
+      code_.totals.push_back({instruction.out, instruction.map, output, operation.extent.inner,
+                              instruction.formula == Formula::Accumulate});
     }
     emit(instruction);
   }
@@ -240,24 +267,12 @@ class Coder {
     for (auto& [instruction, count] : code_.prologue) for_each_register(instruction, lay_out);
     for (now = 0; now < std::ssize(code_.body); ++now) for_each_register(code_.body[now], lay_out);
     for (LoopCode::Total& total : code_.totals) lay_out(total.accumulator);
-    const auto look_up = [&](Place& place) {
-      if (place.value == Place::kRegister) place.offset = offsets[place.offset];
-    };
-    for (Instruction& instruction : code_.chained) {
-      if (instruction.kind != Instruction::Kind::Chain) for_each_register(instruction, look_up);
-    }
-    for (LoopCode::Link& link : code_.links) {
-      for (std::optional<Place>& place : link.places) {
-        if (place) look_up(*place);
-      }
-    }
   }
 
   const Operations& operations_;
   const Tiling& tiling_;
-  const bool is_chained_ = tiling_.block % simd::kStrip == 0;
   LoopCode code_;
-  /// The loads that no chain can do. They go first, so that they cut none in two.
+  /// The loads that take a call. They go first, so that they cut no machine code in two.
   std::vector<Instruction> gathers_;
   std::vector<Register> registers_;
   /// By value, the views of it that are at hand.
@@ -295,13 +310,13 @@ Tiling Tiling::of(const Group& group) {
       }
     }
     include(simd::kMostLanes);
-    // Chains gain more than a long block loses, if the loop has many such blocks.
-    const int64_t in_strips = std::lcm(unit, simd::kStrip);
-    if (in_strips <= std::clamp(size / kWantedTasks, kWidestBlock, kWidestChainedBlock)) unit = in_strips;
     tiling.stripe = tiling.block = std::min(std::max<int64_t>(kBlock / unit, 1) * unit, tiling.segment);
   }
   const int64_t least = std::max<int64_t>(divide_up(kLeastRowsPerRun * columns, tiling.stripe), 1);
-  tiling.stripes_per_run = std::clamp(size / tiling.block / kWantedTasks, least, kMostStripesPerRun);
+  const int64_t blocks = divide_up(size, tiling.block);
+  const int64_t tasks = divide_up(blocks, kWantedTasks * kMostStripesPerRun) * kWantedTasks;
+  const int64_t stripes = columns > 0 ? divide_up(blocks, tasks) : blocks / (4 * tasks);
+  tiling.stripes_per_run = std::clamp(stripes, least, kMostStripesPerRun);
   return tiling;
 }
 

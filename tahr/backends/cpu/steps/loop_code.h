@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tahr/backends/cpu/simd/blocks.h"
-#include "tahr/backends/cpu/simd/chain.h"
+#include "tahr/backends/cpu/simd/elementwise.h"
 #include "tahr/backends/cpu/steps/step.h"
 
 namespace tahr::cpu {
@@ -34,8 +34,6 @@ struct Tiling {
 /// Where a block is: in a value, or in a register, which is a block-sized part of the thread's scratch memory.
 struct Place {
   static constexpr int kRegister = -1;
-  /// Like a register, for a value that lives only while a chain is on one strip.
-  static constexpr int kStrip = -2;
 
   int value = kRegister;
   /// In bytes. Until registers are laid out, a register's number.
@@ -43,6 +41,38 @@ struct Place {
   /// The bytes that it moves for each element that the block's start moves.
   int64_t scale = 0;
   bool uniform = false;
+};
+
+/// What an instruction does to each element, if machine code can do that without a call. Arithmetic is on floats.
+enum class Formula : uint8_t {
+  None,
+  Copy,
+  WidenBool,
+  NarrowBool,
+  Accumulate,
+  Neg,
+  Abs,
+  Sqrt,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Max,
+  Min,
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  IntAdd,
+  IntSub,
+  IntEqual,
+  IntLess,
+  UnsignedLess,
+  And,
+  Or,
+  Not,
+  Select,
+  ToFloat,
 };
 
 struct Instruction {
@@ -53,8 +83,6 @@ struct Instruction {
     Rows,
     /// Combines the block with those before it in its task, in the register `out`.
     Accumulate,
-    /// Runs `length` links from `first_link` on.
-    Chain,
   };
 
   Kind kind = Kind::Map;
@@ -62,12 +90,8 @@ struct Instruction {
   Place in[3];
   Place out;
   simd::MapKernel map = nullptr;
-  /// What does the same in a chain.
-  simd::Link::Code link = simd::Link::Code::Call;
-  /// Of the types that aren't words, chains know only Bool.
-  bool suits_chain = true;
+  Formula formula = Formula::None;
   simd::RowKernel rows = nullptr;
-  int64_t first_link = 0;
   int64_t length = 0;
   std::optional<StridedCopy> copy;
 };
@@ -80,22 +104,13 @@ struct LoopCode {
     simd::MapKernel combine;
     View output;
     int64_t columns;
-  };
-
-  /// A simd::Link, before its addresses are known.
-  struct Link {
-    simd::Link::Code code;
-    std::optional<Place> places[4];
-    simd::MapKernel kernel = nullptr;
+    /// Otherwise the first block takes the place of what the accumulator holds.
+    bool starts_at_zero;
   };
 
   /// Each thread runs these once, for the operands that are the same in every block, and on this many elements.
   std::vector<std::pair<Instruction, int64_t>> prologue;
   std::vector<Instruction> body;
-  /// Does the same as the body, faster, on a block of whole strips. Empty if the loop has no such blocks.
-  std::vector<Instruction> chained;
-  std::vector<Link> links;
-  int64_t strips = 0;
   std::vector<Total> totals;
   size_t register_bytes = 0;
   /// As in PlanStep.
@@ -103,11 +118,5 @@ struct LoopCode {
 
   static LoopCode of(const Group& group, const Operations& operations, const Tiling& tiling);
 };
-
-/// For an elementwise op whose last operand has this type.
-simd::Link::Code link_code(Op op, DType dtype);
-
-/// Fills in the chained code, from a body whose registers still have their numbers.
-void add_chains(LoopCode& code, int64_t loop_size);
 
 }  // namespace tahr::cpu

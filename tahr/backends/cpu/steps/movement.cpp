@@ -113,12 +113,10 @@ StepPtr make_pooling(const Operation& operation) {
   const simd::BlockKernels kernels = simd::block_kernels();
   if (op == Op::MaxPoolGrad || op == Op::SumPoolGrad) {
     return step_of([=, in = operation.inputs, out = operation.outputs[0]](const Addresses& frame) {
-      share_evenly(images, threads, [&](int64_t begin, int64_t end, int) {
-        for (int64_t i = begin; i < end; ++i) {
-          const int32_t* winners = in.size() > 1 ? frame.at<int32_t>(in[0]) + i * rows * row_size : nullptr;
-          kernels.unpool(pooling, frame.at<float>(in.back()) + i * rows * row_size, winners,
-                         frame.at<float>(out) + i * image_size);
-        }
+      share_parts(images, pooling.height, threads, [&](int64_t i, int64_t top, int64_t bottom, int) {
+        const int32_t* winners = in.size() > 1 ? frame.at<int32_t>(in[0]) + i * rows * row_size : nullptr;
+        kernels.unpool(pooling, frame.at<float>(in.back()) + i * rows * row_size, winners,
+                       frame.at<float>(out) + i * image_size, top, bottom);
       });
     });
   }

@@ -72,6 +72,7 @@ class PrimitiveStep : public PlanStep {
 
   void run(const Addresses& frame) override {
     Team::lend(threads_);
+    Team::count_job(threads_, threads_);
     for (const auto& [handle, view] : views_) handle.set_data_handle(frame.at(view));
     for (const auto& [handle, offset] : temporaries_) handle.set_data_handle(frame.scratch + offset);
     for (const auto& [primitive, arguments] : calls_) {

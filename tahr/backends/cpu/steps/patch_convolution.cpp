@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "tahr/backends/cpu/simd/blocks.h"
-#include "tahr/backends/cpu/simd/elementwise.h"
 #include "tahr/backends/cpu/simd/gemm.h"
 #include "tahr/backends/cpu/steps/products.h"
 #include "tahr/backends/cpu/threads.h"
@@ -66,15 +65,25 @@ class PatchConvolution : public PlanStep {
     float* transposed = frame.floats_at(kernels_);
     simd::block_kernels().copy(frame.at<uint32_t>(conv_.kernel), {1, filters_}, reinterpret_cast<uint32_t*>(transposed),
                                {step, 1}, filters_, patch_size_);
-    // Patches overlap, so an image has one thread.
-    share_evenly(conv_.x_shape[0], threads_, [&](int64_t begin, int64_t end, int thread) {
-      for (int64_t i = begin * pieces_per_image_; i < end * pieces_per_image_; ++i) {
-        const auto [image, first, count, y, patches] = piece(frame, i, thread);
-        if (first == 0) std::fill_n(image, image_size_, 0.0F);
-        simd_.multiply({count, filters_, patch_size_, y, filters_, 1, transposed, step, patches, step});
-        simd_.fold(geometry_, image, first, count, patches);
-      }
-    });
+    // Patches overlap, so each thread fills a band of the image, and those at its edges are computed twice.
+    share_parts(conv_.x_shape[0], geometry_.height, threads_,
+                [&](int64_t image, int64_t top, int64_t bottom, int thread) {
+                  const int64_t row_size = geometry_.width * geometry_.channels;
+                  float* pixels = frame.at<float>(conv_.x) + image * image_size_ + top * row_size;
+                  std::fill_n(pixels, (bottom - top) * row_size, 0.0F);
+                  simd::Patches band = geometry_;
+                  band.height = bottom - top;
+                  band.window.pad_low[0] += top;
+                  const auto [first_row, end_row] = simd::rows_meeting(conv_.window, conv_.y_shape[1], top, bottom);
+                  const int64_t end = end_row * band.places_per_row;
+                  float* patches = frame.floats_at(0) + thread * kPatchesAtOnce * step;
+                  for (int64_t first = first_row * band.places_per_row; first < end; first += kPatchesAtOnce) {
+                    const int64_t count = std::min(kPatchesAtOnce, end - first);
+                    const float* y = frame.at<float>(conv_.y) + (image * places_ + first) * filters_;
+                    simd_.multiply({count, filters_, patch_size_, y, filters_, 1, transposed, step, patches, step});
+                    simd_.fold(band, pixels, first, count, patches);
+                  }
+                });
   }
 
   void to_kernel(const Addresses& frame) const {
@@ -92,8 +101,7 @@ class PatchConvolution : public PlanStep {
         }
       }
     });
-    simd::fold_rows(simd::map_kernel(Op::Add, DType::Float32, DType::Float32), sums, parts, size);
-    std::copy_n(sums, size, frame.at<float>(conv_.kernel));
+    add_up_parts(sums, parts, size, frame.at<float>(conv_.kernel));
   }
 
   const Convolution conv_;

@@ -2,6 +2,7 @@
 
 #include "tahr/backends/cpu/steps/products.h"
 
+#include "tahr/backends/cpu/simd/elementwise.h"
 #include "tahr/backends/cpu/threads.h"
 #include "tahr/core/log.h"
 
@@ -24,6 +25,19 @@ constexpr int64_t kMostThinChannels = 8;
 
 int threads_to_multiply(double multiplications) { return Team::threads_for(multiplications * kMultiplicationCost); }
 
+void add_up_parts(float* first, int64_t parts, int64_t size, float* sum) {
+  static const simd::MapKernel add = simd::map_kernel(Op::Add, DType::Float32, DType::Float32);
+  share_evenly(size, Team::threads_for(static_cast<double>(parts * size)), [&](int64_t begin, int64_t end, int) {
+    float* own = first + begin;
+    // Pairwise, which rounds least.
+    for (int64_t left = parts; left > 1; left -= left / 2) {
+      for (int64_t part = 0; part < left / 2; ++part)
+        add({{{own + part * size}, {own + (left - left / 2 + part) * size}}, own + part * size, end - begin});
+    }
+    std::copy_n(own, end - begin, sum + begin);
+  });
+}
+
 StepPtr make_product(const Operation& operation, const Settings& settings) {
   const Product product(operation);
   const double multiplications = product.multiplications();
@@ -44,6 +58,10 @@ StepPtr make_convolution(const Operation& operation, const Settings& settings) {
       const double budget = multiplications * (runs_in_bfloat16(settings, multiplications) ? 0.5 : 1);
       if (StepPtr step = make_winograd_convolution(convolution, budget)) return step;
     }
+  }
+  const bool is_depthwise = convolution.kernel_shape[2] == 1;
+  if (convolution.op == Op::ConvKernelGrad && (is_depthwise || !runs_in_bfloat16(settings, multiplications))) {
+    if (StepPtr step = make_kernel_gradient(convolution)) return step;
   }
   return make_onednn_convolution(operation, settings);
 }

@@ -63,6 +63,9 @@ struct Product {
 /// The threads that so many multiplications are worth.
 int threads_to_multiply(double multiplications);
 
+/// Adds up `parts` adjacent arrays of `size` floats into `sum`, on all threads, and spoils them.
+void add_up_parts(float* first, int64_t parts, int64_t size, float* sum);
+
 /// A distance between rows that keeps them aligned, and spreads them over the sets of the cache.
 constexpr int64_t padded_row(int64_t floats) { return (divide_up(floats, 16) | (floats > 64 ? 1 : 0)) * 16; }
 
@@ -74,6 +77,9 @@ bool runs_in_bfloat16(const Settings& settings, double multiplications);
 StepPtr make_onednn_product(const Operation& operation, const Settings& settings);
 StepPtr make_onednn_convolution(const Operation& operation, const Settings& settings);
 StepPtr make_tiled_product(const Product& product);
+
+/// Null where it wouldn't be quick.
+StepPtr make_kernel_gradient(const Convolution& conv);
 
 /// These two take no groups and no dilation. The second gives nothing unless it expects to take less time than
 /// `budget` multiplications.

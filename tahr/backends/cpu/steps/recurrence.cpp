@@ -12,6 +12,7 @@
 #include "tahr/backends/cpu/simd/level.h"
 #include "tahr/backends/cpu/steps/products.h"
 #include "tahr/backends/cpu/threads.h"
+#include "tahr/core/log.h"
 #include "tahr/graph/ops/recurrence.h"
 
 namespace tahr::cpu {
@@ -206,22 +207,21 @@ class RecurrenceStep : public PlanStep {
   /// Copies each gate's weights into panels that a product reads from start to end.
   void pack(const Addresses& frame, bool transposed) const {
     const int64_t gates = spec_.gates();
-    share_evenly(gates, threads_, [&](int64_t begin, int64_t end, int) {
-      for (int64_t gate = begin; gate < end; ++gate) {
-        for (const Side& side : sides_) {
-          const auto* from = frame.at<uint32_t>(inputs_[side.weights]) + gate * units_;
-          auto* to = reinterpret_cast<uint32_t*>(frame.floats_at(side.packed)) + gate * packed_floats(side, transposed);
-          const simd::Steps steps = transposed ? simd::Steps{1, gates * units_} : simd::Steps{gates * units_, 1};
-          const int64_t depth = transposed ? units_ : side.width;
-          const int64_t columns = transposed ? side.width : units_;
-          for_each_panel(whole_vectors(columns), [&](int64_t first, int64_t count) {
-            if (first + count > columns) std::fill_n(to + first * depth, depth * count, 0);
-            simd::block_kernels().copy(from + first * steps.column, steps, to + first * depth, {count, 1}, depth,
-                                       std::min(count, columns - first));
-          });
-        }
-      }
-    });
+    for (const Side& side : sides_) {
+      const simd::Steps steps = transposed ? simd::Steps{1, gates * units_} : simd::Steps{gates * units_, 1};
+      const int64_t depth = transposed ? units_ : side.width;
+      const int64_t columns = transposed ? side.width : units_;
+      share_parts(gates, depth, threads_, [&](int64_t gate, int64_t row, int64_t end, int) {
+        const auto* from = frame.at<uint32_t>(inputs_[side.weights]) + gate * units_ + row * steps.row;
+        auto* to = reinterpret_cast<uint32_t*>(frame.floats_at(side.packed)) + gate * packed_floats(side, transposed);
+        for_each_panel(whole_vectors(columns), [&](int64_t first, int64_t count) {
+          uint32_t* panel = to + first * depth + row * count;
+          if (first + count > columns) std::fill_n(panel, (end - row) * count, 0);
+          simd::block_kernels().copy(from + first * steps.column, steps, panel, {count, 1}, end - row,
+                                     std::min(count, columns - first));
+        });
+      });
+    }
   }
 
   /// to = from · the gate's packed weights, or adds that.
@@ -326,9 +326,7 @@ class Backward : public RecurrenceStep {
     for_each_block(
         frame, [&](float* memory) { std::fill_n(memory + totals_, total_floats_, 0.0F); },
         [&](const Block& block) { run_block(block); });
-    share_evenly(spec_.gates(), threads_, [&](int64_t begin, int64_t end, int) {
-      for (auto gate = static_cast<int>(begin); gate < end; ++gate) give_weight_gradients(frame, gate);
-    });
+    for (const Side& side : sides_) give_weight_gradient(frame, side);
     for_each_bias([&](int64_t to, int64_t from) {
       for (int64_t part = 0; part < parts_; ++part) {
         copy(1, units_, {own(frame, part) + totals_ + from}, {frame.at<float>(outputs_[kBias]) + to}, part > 0);
@@ -342,13 +340,14 @@ class Backward : public RecurrenceStep {
     return totals_ + slot_ * (kSumSlots + (side.is_state() ? spec_.gates() * sides_[0].width : 0) + gate * side.width);
   }
 
-  void give_weight_gradients(const Addresses& frame, int gate) const {
-    for (const Side& side : sides_) {
-      const Rows<float> to{frame.at<float>(outputs_[side.weights]) + gate * units_, spec_.gates() * units_};
-      for (int64_t part = 0; part < parts_; ++part) {
-        copy(side.width, units_, {own(frame, part) + total_of(side, gate), slot_}, to, part > 0);
-      }
-    }
+  void give_weight_gradient(const Addresses& frame, const Side& side) const {
+    const int64_t step = spec_.gates() * units_;
+    share_parts(spec_.gates(), side.width, threads_, [&](int64_t gate, int64_t first, int64_t end, int) {
+      const Rows<float> to{frame.at<float>(outputs_[side.weights]) + first * step + gate * units_, step};
+      const int64_t from = total_of(side, static_cast<int>(gate)) + first * slot_;
+      for (int64_t part = 0; part < parts_; ++part)
+        copy(end - first, units_, {own(frame, part) + from, slot_}, to, part > 0);
+    });
   }
 
   void run_block(const Block& block) const {
@@ -359,7 +358,7 @@ class Backward : public RecurrenceStep {
     std::array<int64_t, kChunkRows> waiting;
     int64_t count = 0;
     int64_t step = length_ - 1;
-    for (; step >= 0 && (is_present(given) || !has_vanished(block)); --step) {
+    for (; step >= 0 && (is_present(given) || !may_end_early_ || !has_vanished(block)); --step) {
       simd::GateRows gates = gate_rows(block, step);
       gates.sums = {block.own + sums_ + count * block.rows * sum_step_, sum_step_};
       gates.cells = carried + block_rows_ * slot_;
@@ -424,6 +423,7 @@ class Backward : public RecurrenceStep {
     }
   }
 
+  const bool may_end_early_ = environment("TAHR_END_EARLY") != "0";
   const int64_t chunk_steps_ = std::max<int64_t>(kChunkRows / block_rows_, 1);
   const int64_t total_floats_ = slot_ * (kSumSlots + spec_.gates() * (sides_[0].width + units_));
   const int64_t kept_ = reserve_own(chunk_steps_ * block_rows_ * wide_step_);

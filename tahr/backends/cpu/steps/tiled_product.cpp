@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "tahr/backends/cpu/simd/blocks.h"
-#include "tahr/backends/cpu/simd/elementwise.h"
 #include "tahr/backends/cpu/simd/gemm.h"
 #include "tahr/backends/cpu/steps/products.h"
 #include "tahr/backends/cpu/threads.h"
@@ -74,10 +73,9 @@ class TiledProduct : public PlanStep {
       for (int64_t task = begin; task < end; ++task)
         run_task(frame, task, frame.floats_at(0) + thread * thread_floats_);
     });
-    if (depth_parts_ == 1) return;
-    const int64_t size = product_.rows * product_.columns;
-    simd::fold_rows(add_, frame.floats_at(partials_), depth_parts_, size);
-    std::copy_n(frame.floats_at(partials_), size, frame.at<float>(product_.out));
+    if (depth_parts_ > 1)
+      add_up_parts(frame.floats_at(partials_), depth_parts_, product_.rows * product_.columns,
+                   frame.at<float>(product_.out));
   }
 
  private:
@@ -222,7 +220,6 @@ class TiledProduct : public PlanStep {
   const Product product_;
   const int threads_;
   const decltype(simd::BlockKernels::copy) copy_ = simd::block_kernels().copy;
-  const simd::MapKernel add_ = simd::map_kernel(Op::Add, DType::Float32, DType::Float32);
   const simd::GemmKernels simd_ = simd::gemm_kernels();
   int64_t row_parts_ = 1;
   int64_t column_parts_ = 1;

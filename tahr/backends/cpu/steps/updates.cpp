@@ -2,6 +2,7 @@
 
 #include "tahr/backends/cpu/simd/elementwise.h"
 #include "tahr/backends/cpu/steps/step.h"
+#include "tahr/backends/cpu/threads.h"
 
 namespace tahr::cpu {
 namespace {
@@ -55,15 +56,19 @@ StepPtr make_scatter(const Operation& operation) {
   const simd::MapKernel combine = simd::map_kernel(op, dtype, dtype);
   const int64_t row_size = shape.from(1).elements();
   const int64_t row_bytes = row_size * operation.outputs[0].width;
+  const int threads = Team::threads_for(4 * static_cast<double>(operation.inputs[2].layout.size()));
   StepPtr step =
       step_of([=, in = operation.inputs, out = operation.outputs[0], rows = shape[0]](const Addresses& frame) {
         move_bytes(frame.at(out), frame.at(in[0]), rows * row_bytes);
         const int32_t* ids = frame.at<int32_t>(in[1]);
-        for (int64_t i = 0, count = in[1].layout.size(); i < count; ++i) {
-          if (ids[i] < 0 || ids[i] >= rows) continue;
-          std::byte* row = frame.at(out) + ids[i] * row_bytes;
-          combine({{{frame.at(in[2]) + i * row_bytes}, {row}}, row, row_size});
-        }
+        // Each thread owns some rows of the result, so the last of a repeated id still wins.
+        share_evenly(rows, threads, [&](int64_t begin, int64_t end, int) {
+          for (int64_t i = 0, count = in[1].layout.size(); i < count; ++i) {
+            if (ids[i] < begin || ids[i] >= end) continue;
+            std::byte* row = frame.at(out) + ids[i] * row_bytes;
+            combine({{{frame.at(in[2]) + i * row_bytes}, {row}}, row, row_size});
+          }
+        });
       });
   step->may_continue(operation, 0);
   return step;

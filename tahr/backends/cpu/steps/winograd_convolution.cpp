@@ -187,28 +187,32 @@ class WinogradConvolution : public PlanStep {
   void multiply(const Addresses& frame, int64_t tiles, bool is_later_chunk) const {
     const int64_t x_step = x_points_.row_step;
     const int64_t y_step = y_points_.row_step;
-    share_evenly(point_count_, threads_, [&](int64_t begin, int64_t end, int) {
-      for (int64_t point = begin; point < end; ++point) {
-        float* x = x_points_.at(frame, point);
-        float* y = y_points_.at(frame, point);
-        float* kernel = kernel_points_.at(frame, point);
-        simd::Gemm gemm =
-            conv_.op == Op::Conv ? simd::Gemm{tiles, depth_, filters_, x, x_step, 1, kernel, y_step, y, y_step}
-            : is_to_input()
-                ? simd::Gemm{tiles, filters_, depth_, y, y_step, 1, kernel, x_step, x, x_step}
-                : simd::Gemm{depth_, tiles, filters_, x, 1, x_step, y, y_step, kernel, y_step, is_later_chunk};
-        gemm.longest_sum = kLongestSum;
-        if (point + 1 < end) {
-          gemm.upcoming[0] = {kernel + kernel_points_.point_step, kernel_points_.point_step};
-          gemm.upcoming[1] = {x + x_points_.point_step, tiles * x_step};
-          gemm.upcoming[2] = {y + y_points_.point_step, tiles * y_step};
-          // Too much would push the present operands out of the cache.
-          int64_t room = kMostUpcomingFloats;
-          for (simd::Upcoming& upcoming : gemm.upcoming) room -= upcoming.floats = std::min(upcoming.floats, room);
-        }
-        simd::gemm_kernels().multiply(gemm);
-      }
-    });
+    const int64_t rows = conv_.op == Op::ConvKernelGrad ? depth_ : tiles;
+    share_parts(
+        point_count_, divide_up(rows, simd::kTileRows), threads_, [&](int64_t point, int64_t begin, int64_t end, int) {
+          float* x = x_points_.at(frame, point);
+          float* y = y_points_.at(frame, point);
+          float* kernel = kernel_points_.at(frame, point);
+          simd::Gemm gemm =
+              conv_.op == Op::Conv ? simd::Gemm{tiles, depth_, filters_, x, x_step, 1, kernel, y_step, y, y_step}
+              : is_to_input()
+                  ? simd::Gemm{tiles, filters_, depth_, y, y_step, 1, kernel, x_step, x, x_step}
+                  : simd::Gemm{depth_, tiles, filters_, x, 1, x_step, y, y_step, kernel, y_step, is_later_chunk};
+          gemm.longest_sum = kLongestSum;
+          gemm.a += begin * simd::kTileRows * gemm.a_row_step;
+          gemm.c += begin * simd::kTileRows * gemm.c_row_step;
+          gemm.rows = std::min(end * simd::kTileRows, rows) - begin * simd::kTileRows;
+          // The next point may be another thread's.
+          if ((point + 1) * threads_ / point_count_ == point * threads_ / point_count_) {
+            gemm.upcoming[0] = {kernel + kernel_points_.point_step, kernel_points_.point_step};
+            gemm.upcoming[1] = {x + x_points_.point_step, tiles * x_step};
+            gemm.upcoming[2] = {y + y_points_.point_step, tiles * y_step};
+            // Too much would push the present operands out of the cache.
+            int64_t room = kMostUpcomingFloats;
+            for (simd::Upcoming& upcoming : gemm.upcoming) room -= upcoming.floats = std::min(upcoming.floats, room);
+          }
+          simd::gemm_kernels().multiply(gemm);
+        });
   }
 
   void bring_back(const Addresses& frame, int64_t first, int64_t rows) const {
