@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "tahr/graph/gradient_sum.h"
 #include "tahr/graph/ops/building.h"
 #include "tahr/graph/passes/patterns.h"
 
@@ -53,9 +54,9 @@ class Backpropagation {
     });
   }
 
-  Tensor sum_of(const Tensor& tensor) const {
+  Tensor sum_of(const Tensor& tensor) {
     const auto found = sums_.find(tensor);
-    return found == sums_.end() ? Tensor() : found->second;
+    return found == sums_.end() ? Tensor() : found->second.total();
   }
 
   void accumulate(const Tensor& tensor, const Tensor& share) {
@@ -65,8 +66,7 @@ class Backpropagation {
           "This gradient passes through so many ops on data that their history has been dropped. Compute them inside a "
           "GradientTape or a jit function, or apply stop_gradient to the long-running tensor.");
     }
-    Tensor& sum = sums_[tensor];
-    sum = sum.defined() ? sum + share : share;
+    sums_[tensor].add(share);
   }
 
   void pull_back(const Node& node) {
@@ -95,7 +95,7 @@ class Backpropagation {
   /// The float tensors that depend on a source, and the sources.
   TensorMap<bool> varying_;
   TensorMap<bool> lost_;
-  TensorMap<Tensor> sums_;
+  TensorMap<GradientSum> sums_;
 };
 
 }  // namespace

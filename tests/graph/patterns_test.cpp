@@ -100,6 +100,11 @@ TEST(Patterns, FindAttentionAndKeepItsValuesAndGradients) {
   EXPECT_GE(found, 5);
 }
 
+TEST(Patterns, TheGradientsOfManySlicesAreJoinedAndNotPadded) {
+  const Case unrolled{"unrolled", {normal({40, 3})}, [](const Tensors& x) { return ops::split(x[0], 40, 0); }};
+  EXPECT_EQ(count_after_passes(unrolled, Op::Pad), 0);
+}
+
 TEST(Patterns, FindALayerNormOnlyAlongTheLastAxis) {
   const auto normalized = [](int axis, bool divides) -> Case {
     return {"norm", {normal({4, 4})}, [=](const Tensors& x) -> Tensors {

@@ -68,6 +68,13 @@ void add_control_cases(CaseList& list) {
     return vectorized_map([&](In row) { return Tensors{take(matmul(row[0], x[1]), row[1], 0), sort(row[0], 0)}; },
                           {x[0], x[2]});
   });
+  list.add("unrolled_loop", {normal({3, 12, 2})}, [](In x) {
+    // Slices with gaps between them, some twice and some overlapping.
+    Tensor total = sum(x[0] * x[0], 1);
+    for (const int64_t start : {9, 1, 2, 3, 6, 3, 7, 1, 2, 5, 9})
+      total = total * 0.5 + sum(sin(slice_axis(x[0], 1, start, start + 1 + start % 2)), 1);
+    return total;
+  });
   list.add("associative_scan", {normal({11, 3})}, [](In x) {
     return associative_scan([](In a, In b) { return Tensors{a[0] * b[0], a[1] * b[0] + b[1]}; }, {sigmoid(x[0]), x[0]});
   });
