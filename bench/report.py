@@ -15,6 +15,8 @@ DOCS = pathlib.Path(__file__).parents[1] / "docs"
 ROW = re.compile(r"^(\S+) +(\S+) +([\d.]+) ms a step +([\d.]+) s to the first +(\d+) MiB", re.MULTILINE)
 CONTENDERS = {
     "tahr": ("tahr", "#d9480f"),
+    "import-tahr": ("import tahr", "#ffa94d"),
+    "keras-tahr": ("Keras on tahr", "#e8590c"),
     "torch": ("PyTorch", "#495057"),
     "torch-compile": ("torch.compile", "#1864ab"),
     "keras-tensorflow": ("Keras on TensorFlow", "#adb5bd"),
@@ -47,7 +49,7 @@ def read(path: pathlib.Path) -> dict[str, Workload]:
 
 
 def best_peer(runs: Workload, figure: str) -> float:
-    return min(getattr(figures, figure) for name, figures in runs.items() if name != "tahr")
+    return min(getattr(figures, figure) for name, figures in runs.items() if "tahr" not in name)
 
 
 def speed(runs: Workload, name: str) -> float:

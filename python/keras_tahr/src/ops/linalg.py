@@ -7,7 +7,7 @@ from tahr._gradients import jvp as jvp
 
 
 def eig(x: Any) -> Any:
-    raise NotImplementedError("eig gives complex numbers, which tahr lacks. For a symmetric matrix, use eigh.")
+    raise NotImplementedError("tahr has no eig for a general matrix. For a symmetric one, use eigh.")
 
 
 _declared.export("ops", globals())
