@@ -5,6 +5,9 @@ ENV := $(or $(realpath .conda),$(CURDIR)/.conda)
 KERAS_ENV := $(or $(realpath .conda-keras),$(CURDIR)/.conda-keras)
 EARLY_KERAS_ENV := $(or $(realpath .conda-keras-early),$(CURDIR)/.conda-keras-early)
 BERT_ENV := $(or $(realpath .conda-bert),$(CURDIR)/.conda-bert)
+CUDA_ENV := $(or $(realpath .conda-cuda),$(CURDIR)/.conda-cuda)
+OPEN_MPI_ENV := $(or $(realpath .conda-openmpi),$(CURDIR)/.conda-openmpi)
+FULL_TEST_ENVS := $(addsuffix /.ready,$(KERAS_ENV) $(EARLY_KERAS_ENV) $(BERT_ENV) $(CUDA_ENV) $(OPEN_MPI_ENV))
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 JOBS ?= $(shell nproc)
 
@@ -29,7 +32,7 @@ demo: build/build.ninja
 test: build $(KERAS_ENV)/.ready
 	ctest --test-dir build --output-on-failure
 
-test-full: build $(KERAS_ENV)/.ready $(EARLY_KERAS_ENV)/.ready $(BERT_ENV)/.ready
+test-full: build $(FULL_TEST_ENVS)
 	ctest --test-dir build --output-on-failure -C Full
 
 # With the flags of the release preset, and at the depth of build/, so that ccache has the objects from there.
@@ -77,7 +80,9 @@ $(ENV)/.ready: $(dir $(ENV))environment.yml
 $(KERAS_ENV)/.ready: $(dir $(KERAS_ENV))environment-keras.yml
 $(EARLY_KERAS_ENV)/.ready: $(dir $(EARLY_KERAS_ENV))environment-keras-early.yml
 $(BERT_ENV)/.ready: $(dir $(BERT_ENV))environment-bert.yml
-$(ENV)/.ready $(KERAS_ENV)/.ready $(EARLY_KERAS_ENV)/.ready $(BERT_ENV)/.ready:
+$(CUDA_ENV)/.ready: $(dir $(CUDA_ENV))environment-cuda.yml
+$(OPEN_MPI_ENV)/.ready: $(dir $(OPEN_MPI_ENV))environment-openmpi.yml
+$(ENV)/.ready $(FULL_TEST_ENVS):
 	$(if $(CONDA),,$(error tahr gets its compiler and libraries from conda-forge: install micromamba, mamba or conda, and run make again))
 	rm -rf $(@D)
 	$(CONDA) env create --yes --quiet --prefix $(@D) --file $<

@@ -273,6 +273,7 @@ class Parser {
     add_inputs(check);
     add_targets(check);
     add_length(check);
+    check.add_flag("--compile", options_.compile, "Have the device compile the step, for its own figure of the memory");
     check.add_option("--dot", options_.dot, "Draw the model for Graphviz, in this file or else on standard output")
         ->expected(0, 1)
         ->default_str("-")
@@ -301,6 +302,9 @@ class Parser {
                               "devices (default: TAHR_DEVICE, else auto)"),
            "NAME");
     common(command.add_option("--precision", options_.precision, "float32 (the default) or mixed_bfloat16"), "NAME");
+    common(command.add_flag("--split-weights", options_.split_weights,
+                            "Share weights and optimizer state out among the devices"),
+           "");
     common(command.add_option("--seed", options_.seed, "Makes shuffles and dropout repeatable"), "N")
         ->transform(count(0, UINT32_MAX));
     common(command.add_flag("--json", options_.json, "Print the result as one JSON object"), "");

@@ -29,6 +29,8 @@ struct Options {
 
   std::string device;
   std::string precision = "float32";
+  bool split_weights = false;
+  bool compile = false;
   std::optional<uint32_t> seed;
   bool json = false;
   bool quiet = false;

@@ -95,7 +95,7 @@ std::string resolved_path(const std::string& path) {
 
 Strategy chosen_strategy(const Options& options) {
   const Strategy device = options.device.empty() ? Strategy::current() : Strategy(options.device);
-  return Strategy(device.backend(), parse_precision(options.precision));
+  return Strategy(device.backend(), parse_precision(options.precision), {.evenly = options.split_weights});
 }
 
 Model open_model(const Options& options, bool compile) { return open_any(options, compile, true); }

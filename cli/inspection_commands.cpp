@@ -35,7 +35,10 @@ Result run_check(const Options& options) {
       check(model, {.device = device.empty() ? "auto" : device,
                     .batch_size = batch_size_for(options, model),
                     .length = options.length.value_or(kSampleLength),
-                    .data = options.x.empty() && options.y.empty() ? Batch() : read_data(options, model)});
+                    .data = options.x.empty() && options.y.empty() ? Batch() : read_data(options, model),
+                    .precision = parse_precision(options.precision),
+                    .splitting = {.evenly = options.split_weights},
+                    .compile = options.compile});
   Result result{report.str(), report.to_config(), report.problems.empty()};
   if (draws_to_file) write_file(options.dot, report.dot());
   if (options.dot == "-") result.json.set("dot", result.text = report.dot());

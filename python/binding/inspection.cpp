@@ -77,6 +77,7 @@ Config check_model(const nb::object& object, const nb::object& keywords) {
   given.read("batch_size", options.batch_size);
   given.read("length", options.length);
   given.read("data", options.data);
+  given.read("compile", options.compile);
   const nb::gil_scoped_release released;
   const CheckReport report = check(model, options);
   return Config::dict({{"text", report.str()}, {"dot", report.dot()}, {"fields", report.to_config()}});

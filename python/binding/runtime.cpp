@@ -58,6 +58,11 @@ void bind_variables(Functions variable) {
     return handle_to(made);
   });
   variable.def("starting_as", [](const Tensor& first, Text name) { return Variable::starting_as(first, name); });
+  variable.def("lay_out",
+               [](const Variable& self, const Strategy& strategy, Text path, const std::optional<MeshAxes>& axes) {
+                 self.set_layout({path, axes});
+                 self.keep_on(strategy);
+               });
   variable.def("name", &Variable::name);
   variable.def("path", &Variable::path);
   variable.def("shape", &Variable::shape);
@@ -93,7 +98,14 @@ void bind_random(Functions draws) {
 
 void bind_strategies(Functions strategy) {
   strategy.def_without_gil(
-      "open", [](Text device, Text precision) { return handle_to(Strategy(device, parse_precision(precision))); });
+      "open", [](Text device, Text precision, bool evenly, const Named<int64_t>& mesh, const Named<MeshAxes>& rules) {
+        Splitting splitting{.evenly = evenly};
+        for (const auto& [name, size] : mesh)
+          splitting.mesh.emplace_back(name, std::clamp<int64_t>(size, 0, INT32_MAX));
+        for (const auto& [pattern, axes] : rules) splitting.rules.push_back({pattern, axes});
+        return handle_to(Strategy(device, parse_precision(precision), splitting));
+      });
+  strategy.def("current_if_splitting", &Strategy::current_if_splitting);
   strategy.def("current", [] { return Strategy::current(); });
   strategy.def("in_scope", &Strategy::in_scope);
   strategy.def("set_default", &Strategy::set_default);

@@ -42,14 +42,15 @@ def check(
     device: str | None = None,
     batch_size: int = 32,
     length: int | None = None,
+    compile: bool = False,
 ) -> Report:
     """What one step will do on a device: where each layer runs, memory, and `problems`. It runs no step.
 
     The model may be Keras's. A device with a count, such as "tpu:8", needn't be present. `length` is for open axes
-    when there is no data.
+    when there is no data. With `compile`, the device compiles the step, and `compiled_bytes` is its figure.
     """
     model, data = _with_data(model, x, y)
-    options = {"device": device, "batch_size": batch_size, "length": length, "data": data}
+    options = {"device": device, "batch_size": batch_size, "length": length, "data": data, "compile": compile}
     return Report(_core.inspect.check(model, options))
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from tahr._core import Handle
 from tahr._emulated import Emulated
 from tahr._tensor import Operand, Tensor, Variable, VariableProxy, as_tensor, is_bfloat16_array, is_tensor_like
 from tahr._watched import WatchedInJit
+from tahr.errors import InputError
 
 
 class Strategy(Bound, kind="strategy"):
@@ -20,10 +21,27 @@ class Strategy(Bound, kind="strategy"):
 
     `device` is "auto", "cpu", "tpu", "gpu", "xla-cpu", "reference" or a plugin's path, and ":N" takes N devices.
     `precision` is "float32" or "mixed_bfloat16". A device that can't be used is a `DeviceError`.
+
+    For a model that is too large for one device, `split_weights` shares each weight and its optimizer state out among
+    all of them. Or `mesh` arranges the devices as a grid, such as {"batch": 2, "model": 4}, and `rules` says which of its
+    axes splits each axis of a variable, by the variable's path: {"*/query/kernel": (None, "model", None)}.
     """
 
-    def __init__(self, device: str | None = None, precision: str = "float32") -> None:
-        self._bind(_core.strategy.open(device or Strategy.current().name, precision))
+    def __init__(
+        self,
+        device: str | None = None,
+        precision: str = "float32",
+        *,
+        split_weights: bool = False,
+        mesh: Mapping[str, int] | None = None,
+        rules: Mapping[str, Sequence[str | None]] | None = None,
+    ) -> None:
+        for pattern, axes in (rules or {}).items():
+            if isinstance(axes, str):
+                raise InputError(f"The rule '{pattern}' needs a name or None for each axis, such as (None, '{axes}').")
+        named = {pattern: [axis or "" for axis in axes] for pattern, axes in (rules or {}).items()}
+        device = device or Strategy.current().name
+        self._bind(_core.strategy.open(device, precision, split_weights, dict(mesh or {}), named))
 
     @staticmethod
     def current() -> "Strategy":

@@ -7,7 +7,7 @@
 #include "tahr/cluster/partition.h"
 #include "tahr/core/job.h"
 #include "tahr/core/log.h"
-#include "tahr/core/mpi/world.h"
+#include "tahr/core/rank_waits.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/passes/passes.h"
 #include "tahr/runtime/compile.h"
@@ -56,19 +56,21 @@ struct Upload : Buffer {
   /// Of a batch, this rank may have read only its own rows.
   Array read() const override {
     if (!batch) return own->read();
-    const auto turn = mpi::take_turn();
-    job::meet("reading a batch back");
-    const Array words = Array::zeros({static_cast<int64_t>(batch.byte_count() + 3) / 4}, DType::UInt32);
-    const Array whole = Array::view(batch.shape(), batch.dtype(), words.bytes(), std::make_shared<Array>(words));
     const Array mine = batch.rows(rows.begin, rows.end);
-    std::memcpy(whole.rows(rows.begin, rows.end).bytes(), mine.bytes(), mine.byte_count());
-    mpi::start_sum(words.values<uint32_t>(), false, false)();
+    std::string share(reinterpret_cast<const char*>(mine.bytes()), mine.byte_count());
+    share.resize(batch.byte_count() / batch.shape()[0] * most_rows);
+    const Array whole = Array::empty(batch.shape(), batch.dtype());
+    std::memcpy(whole.bytes(), job::gather("reading a batch back", share).data(), whole.byte_count());
     return whole;
   }
+
+  Sharding sharding() const override { return own->sharding(); }
 
   BufferPtr own;
   Array batch;
   job::Rows rows;
+  /// That any rank has.
+  int64_t most_rows = 0;
   /// Of a variable's value.
   uint32_t digest = 0;
 };
@@ -84,16 +86,18 @@ struct SharedProgram : Executable {
       argument = upload->own;
     }
     if (purpose.empty()) return own->run(unwrapped);
-    const auto turn = mpi::take_turn();
+    const auto turn = job::take_turn();
     require_same_start(variables);
     try {
       Buffers results = own->run(unwrapped);
       results.resize(result_count);
       return results;
     } catch (const std::exception& error) {
-      mpi::abort_job(sprint("Rank {} failed in the middle of a step, and the job ends: {}", job::rank(), error.what()));
+      job::abort_job(sprint("Rank {} failed in the middle of a step, and the job ends: {}", job::rank(), error.what()));
     }
   }
+
+  std::optional<double> planned_bytes() const override { return own->planned_bytes(); }
 
   void require_same_start(uint32_t variables) const {
     const std::vector<int64_t> all = job::meet(purpose, static_cast<int64_t>(uint64_t{digest} << 32 | variables));
@@ -129,15 +133,23 @@ class ClusterBackend : public Backend {
   bool has_kernel(const Node& composite) const override { return own_->has_kernel(composite); }
 
   BufferPtr upload(const Array& array, Placement placement) override {
+    if (placement == Placement::Variable) return upload_split(array, {});
     const auto upload = std::make_shared<Upload>();
     Array own = array;
     if (has_rows(array.shape(), placement)) {
       upload->batch = array;
       upload->rows = job::own_rows(array.shape()[0], device_count());
+      upload->most_rows = (array.shape()[0] + device_count() - 1) / device_count() * (device_count() / job::size());
       if (!own_->spans_job()) own = array.rows(upload->rows.begin, upload->rows.end);
     }
-    if (placement == Placement::Variable) upload->digest = mixed(0, array);
     upload->own = own_->upload(own, placement);
+    return upload;
+  }
+
+  BufferPtr upload_split(const Array& array, const Sharding& sharding) override {
+    const auto upload = std::make_shared<Upload>();
+    upload->digest = mixed(0, array);
+    upload->own = own_->upload_split(array, sharding);
     return upload;
   }
 

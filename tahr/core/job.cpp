@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <random>
 
 #include "tahr/core/mpi/launch.h"
 #include "tahr/core/mpi/world.h"
+#include "tahr/core/pod.h"
+#include "tahr/core/rank_waits.h"
 #include "tahr/core/text.h"
 
 namespace tahr::job {
@@ -23,13 +26,19 @@ enum Outcome : int64_t { kDone, kError, kInputError, kFileError };
 
 thread_local int alone_depth = 0;
 
+std::atomic<Pod*> joined_pod = nullptr;
+
+std::optional<std::string> try_gathering(std::string_view own, double patience) {
+  return is_pod() ? joined_pod.load()->gather(own, patience) : mpi::gather(own, patience);
+}
+
 int64_t digest_of(std::string_view text) { return static_cast<int64_t>(std::hash<std::string_view>()(text)); }
 
 /// Two numbers from each rank. Nothing if they don't come in time.
 std::optional<std::vector<std::array<int64_t, 2>>> gather_pairs(const std::array<int64_t, 2>& own, double patience) {
-  const std::optional<std::string> bytes = mpi::gather({reinterpret_cast<const char*>(&own), sizeof own}, patience);
+  const std::optional<std::string> bytes = try_gathering({reinterpret_cast<const char*>(&own), sizeof own}, patience);
   if (!bytes) return std::nullopt;
-  std::vector<std::array<int64_t, 2>> pairs(mpi::world_size());
+  std::vector<std::array<int64_t, 2>> pairs(bytes->size() / sizeof own);
   std::memcpy(pairs.data(), bytes->data(), bytes->size());
   return pairs;
 }
@@ -37,15 +46,15 @@ std::optional<std::vector<std::array<int64_t, 2>>> gather_pairs(const std::array
 std::vector<std::string> gather_texts(std::string text) {
   constexpr size_t kLongestText = 4096;
   text.resize(kLongestText - 1);
-  const std::optional<std::string> all = mpi::gather({text.c_str(), kLongestText}, mpi::usual_patience());
-  if (!all) mpi::give_up("reporting a failure");
+  const std::optional<std::string> all = try_gathering({text.c_str(), kLongestText}, usual_patience());
+  if (!all) give_up("reporting a failure");
   std::vector<std::string> texts;
   for (int i = 0; i < size(); ++i) texts.emplace_back(all->c_str() + i * kLongestText);
   return texts;
 }
 
 std::optional<std::vector<int64_t>> try_meeting(std::string_view what, int64_t value, double patience) {
-  const auto turn = mpi::take_turn();
+  const auto turn = take_turn();
   const auto pairs = gather_pairs({digest_of(what), value}, patience);
   if (!pairs) return std::nullopt;
   std::vector<int64_t> values;
@@ -64,14 +73,14 @@ std::optional<std::vector<int64_t>> try_meeting(std::string_view what, int64_t v
 
 /// No rank leaves while another waits for it.
 void leave(int status, void* process) {
-  if (getpid() != *static_cast<pid_t*>(process) || !mpi::is_running()) return;
+  if (getpid() != *static_cast<pid_t*>(process) || (!is_pod() && !mpi::is_running())) return;
   try {
     const std::string what = status == 0 ? "at the end of the program" : sprint("ending with the status {}", status);
-    if (try_meeting(what, 0, status == 0 ? INFINITY : kSecondsAfterFailure)) return mpi::finish();
+    if (try_meeting(what, 0, status == 0 ? INFINITY : kSecondsAfterFailure)) return is_pod() ? void() : mpi::finish();
   } catch (const Error& error) {
-    if (status == 0) mpi::abort_job(error.what());
+    if (status == 0) abort_job(error.what());
   }
-  mpi::abort_job(sprint("Rank {} has ended with the status {}, and the job ends with it.", rank(), status), status);
+  abort_job(sprint("Rank {} has ended with the status {}, and the job ends with it.", rank(), status), status);
 }
 
 /// What the ranks settle when they first meet.
@@ -90,45 +99,63 @@ int64_t digest_of_cores() {
   return digest_of({reinterpret_cast<const char*>(&place), sizeof place});
 }
 
-const Settled& settled() {
-  static const Settled agreed = [] {
-    Settled own;
-    if (mpi::Launch::get().size == 1) return own;
-    const int64_t cores = digest_of_cores();
-    const auto pairs = gather_pairs({cores, own.seed}, mpi::usual_patience());
-    if (!pairs) mpi::give_up("starting");
-    static pid_t process = getpid();
-    on_exit(leave, &process);
-    const auto sharers = std::ranges::count(*pairs, cores, [](const auto& pair) { return pair[0]; });
-    return Settled{static_cast<uint32_t>(pairs->front()[1]), static_cast<int>(sharers)};
-  }();
+Settled first_meeting() {
+  const int64_t cores = digest_of_cores();
+  const auto pairs = gather_pairs({cores, Settled().seed}, usual_patience());
+  if (!pairs) give_up("starting");
+  static pid_t process = getpid();
+  on_exit(leave, &process);
+  const auto sharers = std::ranges::count(*pairs, cores, [](const auto& pair) { return pair[0]; });
+  return Settled{static_cast<uint32_t>(pairs->front()[1]), static_cast<int>(sharers)};
+}
+
+Settled& settled() {
+  static Settled agreed = mpi::Launch::get().size == 1 ? Settled() : first_meeting();
   return agreed;
 }
 
 }  // namespace
 
-int rank() { return mpi::Launch::get().rank; }
+int rank() { return is_pod() ? joined_pod.load()->rank : mpi::Launch::get().rank; }
 
 int size() {
+  if (is_pod()) return joined_pod.load()->size;
   // Once MPI has been started to tell it, the ranks must also end together.
   if (!mpi::Launch::get().size) settled();
   return mpi::world_size();
 }
 
+void join(std::unique_ptr<Pod> pod) {
+  if (pod->rank > 0) mpi::drop_standard_output();
+  joined_pod = pod.release();
+  settled() = first_meeting();
+}
+
+bool is_pod() { return joined_pod != nullptr; }
+
 std::vector<int64_t> meet(std::string_view what, int64_t value) {
   if (size() == 1) return {value};
   if (Alone::is_open()) fail("Rank {} is {} inside on_first_rank, and that takes all the ranks.", rank(), what);
   settled();
-  std::optional<std::vector<int64_t>> values = try_meeting(what, value, mpi::usual_patience());
-  if (!values) mpi::give_up(what);
+  std::optional<std::vector<int64_t>> values = try_meeting(what, value, usual_patience());
+  if (!values) give_up(what);
   return *std::move(values);
+}
+
+std::string gather(std::string_view what, std::string_view own) {
+  if (size() == 1) return std::string(own);
+  const auto turn = take_turn();
+  meet(sprint("{}, with {} bytes", what, own.size()));
+  std::optional<std::string> all = try_gathering(own, usual_patience());
+  if (!all) give_up(what);
+  return *std::move(all);
 }
 
 int64_t highest(std::string_view what, int64_t value) { return std::ranges::max(meet(what, value)); }
 
 void on_first_rank(std::string_view what, const std::function<void()>& action) {
   if (size() == 1 || Alone::is_open()) return action();
-  const auto turn = mpi::take_turn();
+  const auto turn = take_turn();
   // Another rank may still be reading what the action replaces.
   meet(what);
   std::exception_ptr thrown;

@@ -2,11 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
 
-/// The processes that `mpirun` or `srun` started together, each of which is a rank. All run the same program, and
-/// share every batch. Without a launcher, the job is this process alone.
+/// The processes that `mpirun` or `srun` started together, or the hosts of a TPU pod once its device is open. Each is a
+/// rank. All run the same program, and share every batch. Otherwise the job is this process alone.
 namespace tahr::job {
 
 /// From 0.
@@ -20,6 +21,9 @@ void on_first_rank(std::string_view what, const std::function<void()>& action);
 /// Waits for the other ranks, and gives each one's `value`. It throws if one of them has come to something other than
 /// `what`, or has ended. `what` completes "Rank 0 is ...".
 std::vector<int64_t> meet(std::string_view what, int64_t value = 0);
+
+/// Like `meet`, with bytes in place of a number. All ranks give as many, and get them one after another.
+std::string gather(std::string_view what, std::string_view own);
 
 /// The highest `value` of any rank. A choice that depends on a clock or a signal must go through this.
 int64_t highest(std::string_view what, int64_t value);

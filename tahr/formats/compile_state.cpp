@@ -171,9 +171,13 @@ void assign_state(const Optimizer& optimizer, Variables trained, const std::vect
   }
   if (!plan) fail("It doesn't fit the {} that the model trains.", count_of(trained.size(), "weight"));
   match_numbers(optimizer, slots, stored, *layout, *plan);
-  Arrays values;
-  for (const auto& [variable, array] : *plan) values.push_back(array.read().reshape(variable.shape()));
-  for (size_t i = 0; i < values.size(); ++i) (*plan)[i].first.assign(values[i].astype((*plan)[i].first.dtype()));
+  // Twice, so that a damaged array changes nothing, and only one is held at a time.
+  for (const bool assigns : {false, true}) {
+    for (const auto& [variable, array] : *plan) {
+      const Array value = array.read().reshape(variable.shape());
+      if (assigns) variable.assign(value.astype(variable.dtype()));
+    }
+  }
 }
 
 /// The optimizer's single numbers, and its slots for these of the variables that it trains.

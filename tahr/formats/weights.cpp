@@ -67,25 +67,22 @@ class WeightPlan {
     skipped_.push_back(sprint("Not all of '{}' is loaded. {}", file.path, message));
   }
 
-  /// Throws if the file has two values for a weight that the model shares.
-  std::vector<std::pair<Variable, Array>> read_values() const {
-    std::vector<std::pair<Variable, Array>> values;
-    std::unordered_map<const void*, size_t> places;
+  /// Throws if an array is damaged, or if the file has two values for a weight that the model shares. It keeps none of
+  /// them, since a split model may be too large for the host.
+  void check_values() const {
+    std::unordered_map<const void*, const StoredArray*> firsts;
     for (const auto& [weight, array] : steps_) {
-      const auto [place, is_new] = places.emplace(weight.identity(), values.size());
-      if (is_new) {
-        values.emplace_back(weight, array.read());
-      } else if (values[place->second].second != array.read()) {
+      const Array value = array.read();
+      const auto [first, is_new] = firsts.emplace(weight.identity(), &array);
+      if (!is_new && first->second->read() != value)
         fail("The model shares '{}' between layers that have different weights in the file.", weight.path());
-      }
     }
-    return values;
   }
 
   void assign() const {
-    const auto values = read_values();
+    check_values();
     hand_over_stores();
-    for (const auto& [weight, value] : values) weight.assign(value.astype(weight.dtype()));
+    for (const auto& [weight, array] : steps_) weight.assign(array.read().astype(weight.dtype()));
     for (const std::string& message : skipped_) warn(message);
   }
 
@@ -317,7 +314,7 @@ StoredNames match_weights(const Model& model, const KerasFile& file, const Layou
 
 bool fits_exactly(const Model& model, const KerasFile& file, const Layout& layout) {
   try {
-    WeightPlan(model, file, layout, {}).read_values();
+    WeightPlan(model, file, layout, {}).check_values();
     return true;
   } catch (const InputError&) {
     return false;

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tahr/graph/graph.h"
 #include "tahr/graph/precision.h"
+#include "tahr/graph/sharding.h"
 
 namespace tahr {
 
@@ -28,6 +31,12 @@ class Buffer {
 
   /// Waits for the value and brings it to the host. Later runs don't change the array.
   virtual Array read() const = 0;
+
+  /// The same for a run's output that nothing will use again, which may spare a copy.
+  virtual Array take() { return read(); }
+
+  /// Empty unless it is a split variable's.
+  virtual Sharding sharding() const { return {}; }
 };
 
 using BufferPtr = std::shared_ptr<Buffer>;
@@ -43,6 +52,10 @@ struct Program {
   Precision precision = Precision::Float32;
   /// For messages, profiles and dumps: "train_step".
   std::string name;
+  /// Of the parameters that are split, by their index. An update is split as its parameter is, and outputs are whole.
+  std::map<int, Sharding> shardings;
+  /// How many neighbouring devices work on the same rows of a batch.
+  int devices_per_row = 1;
 };
 
 class Executable {
@@ -54,6 +67,9 @@ class Executable {
   /// placed Whole, ResidentBatch or Variable of a later run on the same backend, and shares no memory with another
   /// buffer.
   virtual Buffers run(const Buffers& arguments) = 0;
+
+  /// The memory that each device needs for a run, arguments and results included, if the compiler says.
+  virtual std::optional<double> planned_bytes() const { return std::nullopt; }
 };
 
 /// One or more devices of a kind, and the compiler for them.
@@ -78,6 +94,11 @@ class Backend {
 
   /// Unless placed as a Variable, the buffer may share the array's memory, which the caller then leaves unchanged.
   virtual BufferPtr upload(const Array& array, Placement placement) = 0;
+
+  /// A Variable, of which each device gets only its part. One device has nothing to split.
+  virtual BufferPtr upload_split(const Array& array, const Sharding& /*sharding*/) {
+    return upload(array, Placement::Variable);
+  }
 
   virtual std::unique_ptr<Executable> compile(const Program& program) = 0;
 };

@@ -30,6 +30,7 @@ class Checker {
     report_.model = model.name;
     report_.batch_size = options.batch_size;
     choose_device();
+    splitting_.check(devices_here_);
     if (!options.data.x.empty()) count_rows(options.data);
     // A model that fixes its batch size can't be traced for one device's share.
     rows_ = fixed_batch_size(model) ? options.batch_size : rows_per_device();
@@ -39,10 +40,17 @@ class Checker {
   CheckReport check() && {
     const std::optional<TracedStep> predict =
         trace([&] { return Subject::Step{model_.predict, inputs_}; }, "Predicting");
-    const std::optional<TracedStep> train = predict && model_.training ? trace_training(*predict) : std::nullopt;
+    const std::optional<TracedStep> train =
+        predict && model_.training ? trace([&] { return training_step(*predict, inputs_, rows_); }, "Training")
+                                   : std::nullopt;
     report_.training = train.has_value();
-    report_.weight_bytes = byte_count(model_.weights());
-    if (predict) measure(train ? *train : *predict);
+    try {
+      report_.weight_bytes = bytes_on_each(model_.weights());
+      if (predict) measure(train ? *train : *predict);
+      if (predict) ask_compiler();
+    } catch (const InputError& error) {
+      report_.problems.emplace_back(error.what());
+    }
     list_layers();
     check_memory();
     advise_on_batches();
@@ -53,19 +61,25 @@ class Checker {
   }
 
  private:
-  int64_t rows_per_device() const { return round_up(options_.batch_size, report_.device_count) / report_.device_count; }
+  int64_t rows_per_device() const { return round_up(options_.batch_size, row_shares()) / row_shares(); }
+  int row_shares() const { return report_.device_count / splitting_.devices_per_row(); }
 
   void choose_device() {
     const auto take = [&](const Strategy& strategy) {
       report_.device = strategy.name();
       report_.device_count = strategy.device_count();
+      devices_here_ = strategy.devices_here();
       kind_ = report_.device.substr(0, report_.device.rfind(':'));
     };
-    if (options_.device.empty()) return take(model_.strategy());
+    if (options_.device.empty()) {
+      precision_ = model_.strategy().precision();
+      splitting_ = model_.strategy().splitting();
+      return take(model_.strategy());
+    }
     const DeviceName name = DeviceName::parse(options_.device);
     kind_ = name.kind;
     report_.device = name.count > 1 ? sprint("{}:{}", name.kind, name.count) : name.kind;
-    report_.device_count = std::max(name.count, 1);
+    report_.device_count = devices_here_ = std::max(name.count, 1);
     if (name.count > 0 && name.kind != "auto") return;
     try {
       take(Strategy(options_.device));
@@ -103,10 +117,50 @@ class Checker {
     }
   }
 
-  std::optional<TracedStep> trace_training(const TracedStep& predict) {
-    BatchOf<TensorType> types{.x = inputs_, .keys = {.y = options_.data.keys.y, .nesting = options_.data.keys.nesting}};
-    if (!options_.data.y.empty()) types.y = input_types(model_, options_.data.y, rows_, 1);
-    return trace([&] { return model_.training(types, predict); }, "Training");
+  Subject::Step training_step(const TracedStep& predict, const Types& inputs, int64_t rows) const {
+    BatchOf<TensorType> types{.x = inputs, .keys = {.y = options_.data.keys.y, .nesting = options_.data.keys.nesting}};
+    if (!options_.data.y.empty()) types.y = input_types(model_, options_.data.y, rows, 1);
+    return model_.training(types, predict);
+  }
+
+  double bytes_on_each(const Variables& variables) const {
+    double total = 0;
+    for (const Variable& variable : variables) {
+      double bytes = byte_count({variable});
+      for (const AxisShare& share : splitting_.sharding_of(variable.layout(), variable.shape(), devices_here_))
+        bytes /= share.parts;
+      total += bytes;
+    }
+    return total;
+  }
+
+  /// Null if none is to be asked.
+  std::shared_ptr<Backend> compiler() const {
+    if (!options_.compile) return kind_ == "gpu" ? open_described_gpus(report_.device_count) : nullptr;
+    return options_.device.empty() ? model_.strategy().backend() : Strategy(options_.device).backend();
+  }
+
+  /// Of the step over the whole batch, as a run would compile it.
+  void ask_compiler() {
+    try {
+      const std::shared_ptr<Backend> backend = compiler();
+      if (!backend) return;
+      const Types inputs = input_types(model_, options_.data.x, options_.batch_size, options_.length);
+      TracedStep step(model_.predict, inputs);
+      if (report_.training) {
+        const auto [function, types] = training_step(step, inputs, options_.batch_size);
+        step = TracedStep(function, types);
+      }
+      step.program.name = report_.training ? "train_step" : "predict_step";
+      step.arrange_for(Strategy(backend, precision_, splitting_));
+      report_.compiled_bytes = compile(step.program, backend)->planned_bytes();
+      report_.compiled_for = backend->name();
+    } catch (const InputError&) {
+      throw;
+    } catch (const Error& error) {
+      // A described GPU isn't the user's own, so its failure needn't be theirs.
+      (options_.compile ? report_.problems : report_.advice).emplace_back(error.what());
+    }
   }
 
   void measure(const TracedStep& step) {
@@ -118,7 +172,7 @@ class Checker {
     }
     report_.flops = costs::total(flops_);
     report_.activation_bytes = costs::total(activations_);
-    report_.state_bytes = std::max(0.0, byte_count(step.variables) - report_.weight_bytes);
+    report_.state_bytes = std::max(0.0, bytes_on_each(step.variables) - report_.weight_bytes);
     for (const Node* call : host_calls(step.program.graph)) {
       ++host_calls_[std::string(call->origin.path())];
       if (kind_ == "cpu") continue;
@@ -147,7 +201,7 @@ class Checker {
   }
 
   void check_memory() {
-    const double each = report_.total_bytes();
+    const double each = report_.compiled_bytes.value_or(report_.total_bytes());
     if (kind_ == "tpu" && each > kSmallTpuBytes) {
       report_.advice.push_back(
           sprint("Each core needs about {}, and a TPU v5e has 16 GiB. Use a smaller batch or a larger TPU.",
@@ -203,6 +257,10 @@ class Checker {
   const CheckOptions& options_;
   CheckReport report_;
   std::string kind_;
+  Precision precision_ = options_.precision;
+  Splitting splitting_ = options_.splitting;
+  /// Those that a variable can be split among.
+  int devices_here_ = 1;
   int64_t rows_ = 0;
   Types inputs_;
   costs::ByLayer flops_;

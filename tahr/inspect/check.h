@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tahr/inspect/samples.h"
+#include "tahr/runtime/strategy.h"
 
 namespace tahr {
 
@@ -16,6 +18,12 @@ struct CheckOptions {
   int64_t length = kSampleLength;
   /// Optional. Its shapes are used, and its labels and ids are checked.
   Batch data;
+  /// These two count where `device` is given.
+  Precision precision = Precision::Float32;
+  Splitting splitting;
+  /// Has the device, which must then be present, compile the step, for its own figure of the memory. For "gpu" that
+  /// happens anyway, for an H100, wherever the CUDA plugin is installed.
+  bool compile = false;
 };
 
 /// What one step of a model will do on a device. Costs are those of each device, estimated from the shapes.
@@ -50,6 +58,9 @@ struct CheckReport {
   /// The optimizer's slots, the metrics' totals and the random generators.
   double state_bytes = 0;
   double activation_bytes = 0;
+  /// What the compiler plans in all, if it was asked, and for which device.
+  std::optional<double> compiled_bytes;
+  std::string compiled_for;
   /// What would stop a run.
   std::vector<std::string> problems;
   /// What would slow it.
@@ -64,7 +75,7 @@ struct CheckReport {
   std::string dot() const;
 };
 
-/// Traces the model's step, and neither compiles nor runs it.
+/// Traces the model's step, and doesn't run it.
 CheckReport check(const Model& model, const CheckOptions& options = {});
 CheckReport check(const Subject& model, const CheckOptions& options);
 

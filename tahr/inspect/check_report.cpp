@@ -122,11 +122,14 @@ std::string CheckReport::str() const {
   return sprint(
       "A {} step of '{}' on {}, in batches of {}\n{}\n{}: {}, and about {} ({} of weights, {} of optimizer and other "
       "state, {} "
-      "of activations).\n{}{}{}",
+      "of activations).\n{}{}{}{}",
       training ? "training" : "prediction", printable(model), device, batch_size, text_table(table, "<<>>>"),
       device_count > 1 ? "On each device" : "In all", human_flops(flops), human_bytes(total_bytes()),
-      human_bytes(weight_bytes), human_bytes(state_bytes), human_bytes(activation_bytes), bullets("Advice", advice),
-      bullets("Problems", problems), problems.empty() ? "\nNo problems.\n" : "");
+      human_bytes(weight_bytes), human_bytes(state_bytes), human_bytes(activation_bytes),
+      compiled_bytes
+          ? sprint("The compiler plans {} on each device, for {}.\n", human_bytes(*compiled_bytes), compiled_for)
+          : "",
+      bullets("Advice", advice), bullets("Problems", problems), problems.empty() ? "\nNo problems.\n" : "");
 }
 
 Config CheckReport::to_config() const {
@@ -150,6 +153,7 @@ Config CheckReport::to_config() const {
                        {"state_bytes", state_bytes},
                        {"activation_bytes", activation_bytes},
                        {"total_bytes", total_bytes()},
+                       {"compiled_bytes", compiled_bytes ? Config(*compiled_bytes) : Config()},
                        {"layers", listed},
                        {"advice", Config::list_of(advice)},
                        {"problems", Config::list_of(problems)}});

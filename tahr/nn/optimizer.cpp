@@ -39,7 +39,9 @@ Tensors clipped(Tensors gradients, const OptimizerOptions& options) {
 Variable slot_for(const Variable& variable, const OptimizerImpl::Slot& slot) {
   std::string name = sprint("{}_{}", variable.path(), slot.name);
   std::ranges::replace(name, '/', '_');
-  return Variable::filled(variable.type(), slot.initial, name);
+  const Variable made = Variable::filled(variable.type(), slot.initial, name);
+  made.set_layout(variable.layout());
+  return made;
 }
 
 void require_variables(const Variables& variables) {
@@ -86,6 +88,7 @@ size_t OptimizerImpl::build(const Variable& variable) {
   if (options_.use_ema && has_updated_) {
     // The first update starts the averages. One that joins later starts from its variable instead.
     trained.average = Variable(variable.type(), [variable] { return variable.array(); }, trained.average.name(), false);
+    trained.average.set_layout(variable.layout());
   }
   if (options_.gradient_accumulation_steps) trained.accumulator = slot_for(variable, {"gradient_accumulator"});
   trained_.push_back(trained);

@@ -39,6 +39,14 @@ class SplitProgram : public Executable {
     return results;
   }
 
+  std::optional<double> planned_bytes() const override {
+    std::optional<double> most;
+    for (const Stage& stage : stages_) {
+      if (stage.executable) most = std::max(most, stage.executable->planned_bytes());
+    }
+    return most;
+  }
+
  private:
   struct Stage {
     /// These run first.
@@ -75,10 +83,14 @@ class SplitProgram : public Executable {
     const Tensors& wanted = is_last ? program_.graph.results : stage.outputs;
     if (wanted.empty()) return;
 
-    Program part{.precision = program_.precision, .name = sprint("{}_part{}", program_.name, index + 1)};
+    Program part{.precision = program_.precision,
+                 .name = sprint("{}_part{}", program_.name, index + 1),
+                 .devices_per_row = program_.devices_per_row};
     TensorMap<Tensor> inside;
     const auto receive = [&](const Tensor& outer) {
       const size_t from = demand(outer);
+      if (const auto split = program_.shardings.find(static_cast<int>(from)); split != program_.shardings.end())
+        part.shardings[static_cast<int>(stage.inputs.size())] = split->second;
       stage.inputs.push_back(from);
       part.placements.push_back(from < program_.placements.size() ? program_.placements[from] : Placement::Whole);
       part.graph.parameters.push_back(inside[outer] = parameter(outer.type()));

@@ -104,11 +104,19 @@ class Computation {
       key.add_node(*node, has_open_starts(*node));
     }
     for (const Tensor& result : results_) key.add_result(result);
+    std::map<int, Sharding> shardings;
+    for (int i = 0; i < std::ssize(arguments); ++i) {
+      for (const AxisShare& share : arguments[i]->sharding()) {
+        shardings[i].push_back(share);
+        key.bytes += sprint(" {} {} {}", i, share.parts, share.stride);
+      }
+    }
 
     ProgramCache& cache = ProgramCache::shared();
     std::shared_ptr<Executable> executable = cache.find(key.bytes);
     if (!executable) {
-      const Program program = program_for(strategy);
+      Program program = program_for(strategy);
+      program.shardings = std::move(shardings);
       executable = compile(program, strategy.backend());
       ++cache.compile_count;
       // A host op's function may be another language's, and hold any amount of memory.

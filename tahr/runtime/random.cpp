@@ -5,6 +5,7 @@
 #include "tahr/core/text.h"
 #include "tahr/core/threefry.h"
 #include "tahr/graph/ops.h"
+#include "tahr/runtime/devices.h"
 
 namespace tahr {
 namespace {
@@ -13,7 +14,10 @@ namespace {
 constexpr uint32_t kSeedStream = 0x5eed5eed;
 
 HostRandom& seeds() {
-  static HostRandom stream({job::random_seed(), kSeedStream});
+  static HostRandom stream = [] {
+    join_pod();
+    return HostRandom({job::random_seed(), kSeedStream});
+  }();
   return stream;
 }
 

@@ -20,6 +20,19 @@ Placement argument_placement(const Shape& shape) {
   return shape.rank() > 0 && shape[0] > 0 ? Placement::Batch : Placement::Whole;
 }
 
+/// A step that trains has the whole model, so a rule that finds nothing there is probably mistyped.
+void warn_of_idle_rules(const TracedStep& step, const Splitting& splitting) {
+  const auto is_weight = [&](int updated) { return step.variables[updated].trainable(); };
+  if (std::ranges::none_of(step.program.updates, is_weight)) return;
+  for (const Splitting::Rule& rule : splitting.rules) {
+    if (std::ranges::any_of(step.variables, [&](const Variable& each) { return rule.matches(each.layout().path); }))
+      continue;
+    const Variable& example = step.variables[*std::ranges::find_if(step.program.updates, is_weight)];
+    warn(sprint("The rule '{}' splits none of the variables of '{}'. It must match a whole path, such as '{}'.",
+                rule.pattern, step.program.name, example.layout().path));
+  }
+}
+
 }  // namespace
 
 TracedStep::TracedStep(const StepFunction& function, const std::vector<TensorType>& arguments) {
@@ -55,6 +68,15 @@ TracedStep::TracedStep(const StepFunction& function, const std::vector<TensorTyp
   flags = trace.flags;
 }
 
+void TracedStep::arrange_for(const Strategy& strategy) {
+  program.precision = strategy.precision();
+  program.devices_per_row = strategy.splitting().devices_per_row();
+  for (int i = 0; strategy.splitting().splits() && i < std::ssize(variables); ++i) {
+    Sharding sharding = strategy.sharding_of(variables[i].layout(), variables[i].shape());
+    if (!sharding.empty()) program.shardings[i] = std::move(sharding);
+  }
+}
+
 void TracedStep::check(const Arrays& data) const {
   for (const ArgumentCheck& each : id_checks) each.apply([&](size_t argument) { return data[argument]; });
 }
@@ -80,7 +102,8 @@ Feed Feed::of_tensors(const Tensors& tensors, const Strategy& strategy) {
   Feed feed({}, strategy);
   for (const Tensor& tensor : tensors) {
     const Resident& resident = tensor.node().resident;
-    if (resident.backend != strategy.backend() || !resident.owns_memory || resident.backend->spans_job()) {
+    if (resident.backend != strategy.backend() || !resident.owns_memory || resident.backend->spans_job() ||
+        !resident.buffers[tensor.index()]->sharding().empty()) {
       const Staged& sent = tensor.node().staged;
       feed.add(value_of(tensor), sent.backend == strategy.backend() ? sent.buffer : nullptr);
       continue;
@@ -107,10 +130,17 @@ CompiledStep::CompiledStep(TracedStep traced, const std::string& name, const Fee
       types_(feed.types),
       placements_(feed.placements),
       byte_count_(program_bytes(traced_.program.graph)) {
-  require_host_memory(tahr::byte_count(traced_.variables), "The model, with its optimizer's state,");
+  if (!strategy_.splitting().splits())
+    require_host_memory(tahr::byte_count(traced_.variables), "The model, with its optimizer's state,");
   check(feed);
   traced_.program.name = name;
-  traced_.program.precision = strategy_.precision();
+  traced_.arrange_for(strategy_);
+  warn_of_idle_rules(traced_, strategy_.splitting());
+  shardings_.resize(traced_.variables.size());
+  for (const auto& [index, sharding] : traced_.program.shardings) {
+    shardings_[index] = sharding;
+    traced_.variables[index].keep_on(strategy_);
+  }
   std::ranges::copy(placements_, traced_.program.placements.begin() + std::ssize(traced_.variables));
   executable_ = compile(traced_.program, strategy_.backend());
 }
@@ -133,7 +163,8 @@ Named<BufferPtr> CompiledStep::run(const Feed& feed) const {
   for (const int updated : updates) traced_.variables[updated].unshare();
   Buffers arguments;
   arguments.reserve(traced_.variables.size() + feed.buffers.size());
-  for (const Variable& variable : traced_.variables) arguments.push_back(variable.buffer_on(strategy_.backend()));
+  for (const Variable& variable : traced_.variables)
+    arguments.push_back(variable.buffer_on(strategy_.backend(), shardings_[arguments.size()]));
   arguments.insert(arguments.end(), feed.buffers.begin(), feed.buffers.end());
   Buffers results = executable_->run(arguments);
   for (size_t i = 0; i < updates.size(); ++i) traced_.variables[updates[i]].adopt(std::move(results[i]));

@@ -27,6 +27,9 @@ struct TracedStep {
   std::vector<Trace::FlagRead> flags;
   std::vector<ArgumentCheck> id_checks;
 
+  /// Gives the program the strategy's precision, and its variables their shardings.
+  void arrange_for(const Strategy& strategy);
+
   /// Applies the id checks to data for the arguments, which may have any number of rows.
   void check(const Arrays& data) const;
 };
@@ -81,6 +84,8 @@ class CompiledStep {
   Strategy strategy_;
   std::vector<TensorType> types_;
   std::vector<Placement> placements_;
+  /// One for each variable.
+  std::vector<Sharding> shardings_;
   size_t byte_count_;
   std::unique_ptr<Executable> executable_;
 };

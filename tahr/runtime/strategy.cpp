@@ -1,9 +1,11 @@
 #include "tahr/runtime/strategy.h"
 
+#include <atomic>
 #include <map>
 #include <utility>
 
 #include "tahr/core/engine_lock.h"
+#include "tahr/core/job.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/context.h"
@@ -15,6 +17,7 @@ namespace {
 struct Shared {
   std::map<std::string, std::shared_ptr<Backend>> backends;
   std::optional<Strategy> fallback;
+  std::atomic<bool> default_splits = false;
 };
 
 /// Never destroyed: a plugin may already be unloading by the time that static destructors run.
@@ -47,10 +50,20 @@ std::string_view to_string(Precision precision) {
   return precision == Precision::Float32 ? "float32" : "mixed_bfloat16";
 }
 
-Strategy::Strategy(const std::string& device, Precision precision) : Strategy(backend_for(device), precision) {}
+Strategy::Strategy(const std::string& device, Precision precision, const Splitting& splitting)
+    : Strategy(backend_for(device), precision, splitting) {}
 
-Strategy::Strategy(std::shared_ptr<Backend> backend, Precision precision)
-    : backend_(std::move(backend)), precision_(precision) {}
+Strategy::Strategy(std::shared_ptr<Backend> backend, Precision precision, const Splitting& splitting)
+    : backend_(std::move(backend)), precision_(precision) {
+  if (!splitting.splits()) return;
+  if (devices_here() == 1 && device_count() > 1) {
+    fail<DeviceError>(
+        "Variables are split among the devices of one rank, and each rank has only one. Start one rank on each host, "
+        "with all of its devices.");
+  }
+  splitting.check(devices_here());
+  splitting_ = std::make_shared<const Splitting>(splitting);
+}
 
 std::optional<Strategy> Strategy::in_scope() {
   const std::shared_ptr<const Strategy>& scoped = TraceContext::current().strategy;
@@ -73,9 +86,16 @@ Strategy Strategy::current(const std::optional<Strategy>& remembered) {
   return *shared().fallback;
 }
 
+std::optional<Strategy> Strategy::current_if_splitting() {
+  if (const auto& scoped = TraceContext::current().strategy) return scoped->splitting_ ? in_scope() : std::nullopt;
+  if (!shared().default_splits) return std::nullopt;
+  return current();
+}
+
 void Strategy::set_default(const Strategy& strategy) {
   const EngineLock lock;
   shared().fallback = strategy;
+  shared().default_splits = strategy.splitting().splits();
 }
 
 Strategy::Scope Strategy::scope() const { return Scope(*this); }
@@ -83,10 +103,27 @@ Strategy::Scope Strategy::scope() const { return Scope(*this); }
 std::string Strategy::name() const { return backend_->name(); }
 
 std::string Strategy::description() const {
-  return backend_->description() + (precision_ == Precision::Float32 ? "" : sprint(" in {}", to_string(precision_)));
+  return backend_->description() + (precision_ == Precision::Float32 ? "" : sprint(" in {}", to_string(precision_))) +
+         (splitting_ ? ", with split weights" : "");
 }
 
 int Strategy::device_count() const { return backend_->device_count(); }
+
+int Strategy::devices_here() const { return device_count() / (backend_->spans_job() ? job::size() : 1); }
+
+const Splitting& Strategy::splitting() const {
+  static const Splitting& none = *new Splitting;
+  return splitting_ ? *splitting_ : none;
+}
+
+Sharding Strategy::sharding_of(const VariableLayout& layout, const Shape& shape) const {
+  return splitting_ ? splitting_->sharding_of(layout, shape, devices_here()) : Sharding();
+}
+
+bool Strategy::operator==(const Strategy& other) const {
+  return backend_ == other.backend_ && precision_ == other.precision_ &&
+         (splitting_ == other.splitting_ || splitting() == other.splitting());
+}
 
 Strategy::Scope::Scope(const Strategy& strategy)
     : Scoped(TraceContext::current().strategy, std::make_shared<const Strategy>(strategy)) {}

@@ -7,6 +7,7 @@
 
 #include "tahr/graph/context.h"
 #include "tahr/graph/precision.h"
+#include "tahr/runtime/splitting.h"
 
 namespace tahr {
 
@@ -26,14 +27,19 @@ class Strategy {
 
   /// `device` is "auto", "cpu", "reference", "tpu", "gpu", "xla-cpu" or a PJRT plugin's path; ":N" takes N devices.
   /// Throws a DeviceError if it can't be used.
-  explicit Strategy(const std::string& device, Precision precision = Precision::Float32);
-  explicit Strategy(std::shared_ptr<Backend> backend, Precision precision = Precision::Float32);
+  explicit Strategy(const std::string& device, Precision precision = Precision::Float32,
+                    const Splitting& splitting = {});
+  explicit Strategy(std::shared_ptr<Backend> backend, Precision precision = Precision::Float32,
+                    const Splitting& splitting = {});
 
   /// The strategy of this thread's innermost open scope.
   static std::optional<Strategy> in_scope();
 
   /// The strategy in scope, else `remembered`, else the default.
   static Strategy current(const std::optional<Strategy>& remembered = {});
+
+  /// The strategy in scope, else the default, if that splits variables. This opens no device.
+  static std::optional<Strategy> current_if_splitting();
 
   /// Replaces the default, which at first is the device in TAHR_DEVICE, or "auto".
   static void set_default(const Strategy& strategy);
@@ -44,14 +50,21 @@ class Strategy {
   std::string name() const;
   std::string description() const;
   int device_count() const;
+  /// Those of this rank.
+  int devices_here() const;
   Precision precision() const { return precision_; }
   const std::shared_ptr<Backend>& backend() const { return backend_; }
 
-  bool operator==(const Strategy&) const = default;
+  const Splitting& splitting() const;
+  Sharding sharding_of(const VariableLayout& layout, const Shape& shape) const;
+
+  bool operator==(const Strategy& other) const;
 
  private:
   std::shared_ptr<Backend> backend_;
   Precision precision_;
+  /// Null unless it splits.
+  std::shared_ptr<const Splitting> splitting_;
 };
 
 class Strategy::Scope : Scoped<std::shared_ptr<const Strategy>> {

@@ -7,6 +7,7 @@
 #include "tahr/graph/ops/creation.h"
 #include "tahr/graph/ops/elementwise.h"
 #include "tahr/runtime/evaluate.h"
+#include "tahr/runtime/strategy.h"
 #include "tahr/runtime/trace.h"
 
 namespace tahr {
@@ -27,6 +28,8 @@ struct Variable::State {
   Training training{Flag(trainable)};
   bool autocasts = false;
   bool keeps_initial = true;
+  std::optional<VariableLayout> layout;
+  std::optional<Strategy> home = Strategy::current_if_splitting();
 };
 
 Variable::Variable(const Array& value, std::string name, bool trainable)
@@ -67,6 +70,20 @@ bool Variable::trainable() const { return state().trainable; }
 Variable::Training& Variable::training() const { return state().training; }
 const Variable::Constraint& Variable::constraint() const { return state().constraint; }
 void Variable::set_constraint(Constraint constraint) const { state().constraint = std::move(constraint); }
+
+VariableLayout Variable::layout() const { return state().layout.value_or(VariableLayout{path()}); }
+
+void Variable::set_layout(VariableLayout layout) const { state().layout = std::move(layout); }
+
+void Variable::keep_on(const Strategy& strategy) const {
+  const EngineLock lock;
+  const bool is_split = !strategy.sharding_of(layout(), shape()).empty();
+  state().home = is_split ? std::optional(strategy) : std::nullopt;
+}
+
+Sharding Variable::sharding_at_home() const {
+  return state().home ? state().home->sharding_of(layout(), shape()) : Sharding();
+}
 
 void Variable::set_autocast(bool autocast) const { state().autocasts = autocast && is_float(dtype()); }
 
@@ -118,6 +135,7 @@ Tensor Variable::snapshot() const {
   const EngineLock lock;
   State& own = state();
   if (own.snapshot.defined()) return own.snapshot;
+  if (const Sharding split = sharding_at_home(); !split.empty()) buffer_on(own.home->backend(), split);
   const Ancestry flags{.has_weights = is_float(dtype())};
   // The ranks of a job compare what they upload, so none may have to upload more than the others.
   const bool shares = own.buffer && !own.backend->spans_job();
@@ -128,7 +146,11 @@ Tensor Variable::snapshot() const {
 void Variable::store(const Tensor& value) const {
   const EngineLock lock;
   const Resident& resident = value.node().resident;
-  if (resident.backend && resident.owns_memory && !resident.backend->spans_job()) {
+  if (const Sharding split = sharding_at_home(); !split.empty()) {
+    const std::shared_ptr<Backend>& backend = state().home->backend();
+    adopt(backend->upload_split(value_of(value), split));
+    state().backend = backend;
+  } else if (resident.backend && resident.owns_memory && !resident.backend->spans_job()) {
     adopt(resident.buffers[value.index()]);
     state().backend = resident.backend;
   } else {
@@ -140,13 +162,14 @@ void Variable::store(const Tensor& value) const {
 void Variable::unshare() const {
   State& own = state();
   own.snapshot = {};
-  if (own.buffer.use_count() > 1) own.buffer = own.backend->upload(own.buffer->read(), Placement::Variable);
+  if (own.buffer.use_count() > 1) own.buffer = own.backend->upload_split(own.buffer->read(), own.buffer->sharding());
 }
 
-const BufferPtr& Variable::buffer_on(const std::shared_ptr<Backend>& backend) const {
+const BufferPtr& Variable::buffer_on(const std::shared_ptr<Backend>& backend, const Sharding& sharding) const {
   State& own = state();
-  if (!own.buffer || own.backend != backend) {
-    own.buffer = backend->upload(own.host ? own.host : array(), Placement::Variable);
+  if (!own.buffer || own.backend != backend || own.buffer->sharding() != sharding) {
+    own.buffer = backend->upload_split(own.host ? own.host : array(), sharding);
+    if (sharding.empty()) own.home.reset();
     own.backend = backend;
     own.host = {};
     if (!own.keeps_initial) own.initial = nullptr;

@@ -7,12 +7,14 @@
 
 #include "tahr/graph/tensor.h"
 #include "tahr/runtime/flag.h"
+#include "tahr/runtime/splitting.h"
 
 namespace tahr {
 
 class Backend;
 class Buffer;
 class GradientTape;
+class Strategy;
 
 /// A value that lasts from step to step: a weight, an optimizer's slot, a random state. It is a handle, and copies
 /// share the value. The value stays on the device that last used it, and follows the next step to another.
@@ -82,6 +84,14 @@ class Variable {
   const Constraint& constraint() const;
   void set_constraint(Constraint constraint) const;
 
+  /// At first, just its path.
+  VariableLayout layout() const;
+  void set_layout(VariableLayout layout) const;
+
+  /// If the strategy splits the variable, its values go straight to the devices from now on, so that nothing else has
+  /// to hold them. A variable that is made under a strategy starts so.
+  void keep_on(const Strategy& strategy) const;
+
   /// The same for all handles to one variable.
   const void* identity() const { return state_.get(); }
   bool operator==(const Variable&) const = default;
@@ -100,7 +110,9 @@ class Variable {
   void store(const Tensor& value) const;
   /// Before a step writes to the buffer: a tensor that still shares it keeps it, and the variable gets a copy.
   void unshare() const;
-  const std::shared_ptr<Buffer>& buffer_on(const std::shared_ptr<Backend>& backend) const;
+  const std::shared_ptr<Buffer>& buffer_on(const std::shared_ptr<Backend>& backend, const Sharding& sharding) const;
+  /// How the strategy of `keep_on` splits it.
+  Sharding sharding_at_home() const;
   void adopt(std::shared_ptr<Buffer> buffer) const;
 
   std::shared_ptr<State> state_;

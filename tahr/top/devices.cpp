@@ -9,9 +9,12 @@
 #include "tahr/backends/reference/reference.h"
 #include "tahr/cluster/cluster.h"
 #include "tahr/core/job.h"
+#include "tahr/core/log.h"
+#include "tahr/core/pod.h"
 #include "tahr/core/text.h"
 #include "tahr/runtime/device_name.h"
 #include "tahr/runtime/devices.h"
+#include "tahr/runtime/strategy.h"
 
 namespace tahr {
 namespace {
@@ -41,10 +44,19 @@ std::shared_ptr<Backend> open_backend(const std::string& device) {
   job::ranks_on_these_cores();
   try {
     const std::shared_ptr<Backend> own = open_named(DeviceName::parse(device));
-    return job::size() == 1 ? own : cluster::make_backend(own, /*runs_host_calls=*/own->name() == "cpu");
+    // Without MPI, nothing could carry another device's sums, so each host computes the whole batch on it.
+    if (job::size() == 1 || (job::is_pod() && !own->spans_job())) return own;
+    return cluster::make_backend(own, /*runs_host_calls=*/own->name() == "cpu");
   } catch (const DeviceError& error) {
     fail<DeviceError>("The device '{}' can't be used. {}", device, error.what());
   }
+}
+
+std::shared_ptr<Backend> open_described_gpus(int count) { return pjrt::open_described_gpus(count); }
+
+void join_pod() {
+  const bool names_plugin = environment("TAHR_DEVICE").find('/') != std::string::npos;
+  if (!Strategy::in_scope() && (names_plugin || !pjrt::Machine().tpus().empty())) Strategy::current();
 }
 
 Arrays evaluate_on_host(const Node& node, const Arrays& inputs) { return reference::evaluate_node(node, inputs); }

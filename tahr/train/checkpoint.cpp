@@ -180,15 +180,22 @@ void keep_good_file(const Model& model, const std::string& path) {
   });
 }
 
-using Assignments = std::vector<std::pair<Variable, Array>>;
+using Assignments = std::vector<std::pair<Variable, StoredArray>>;
 
 void plan(const Variables& variables, const std::vector<StoredArray>& stored, std::string_view what,
           Assignments& assignments) {
   if (!std::ranges::equal(variables, stored, {}, &Variable::shape, &StoredArray::shape)) {
     fail("{} doesn't fit the model's. Set the model up as it was, or start afresh without this file.", what);
   }
-  for (size_t i = 0; i < stored.size(); ++i)
-    assignments.emplace_back(variables[i], stored[i].read().astype(variables[i].dtype()));
+  for (size_t i = 0; i < stored.size(); ++i) {
+    // A damaged array throws now, before anything has changed.
+    stored[i].read();
+    assignments.emplace_back(variables[i], stored[i]);
+  }
+}
+
+void carry_out(const Assignments& assignments) {
+  for (const auto& [variable, array] : assignments) variable.assign(array.read().astype(variable.dtype()));
 }
 
 FitPosition read_position(const Config& stored) {
@@ -268,7 +275,7 @@ struct Checkpoint::Contents {
     for (size_t i = 0; i < std::min(optimizers.size(), stored.size()); ++i)
       plan_optimizer(model, optimizers[i], stored[i], assignments);
     read_weights(model, file, Layout(), {});
-    for (const auto& [variable, value] : assignments) variable.assign(value);
+    carry_out(assignments);
   }
 
   void restore_totals(const Model& model) const {
@@ -278,7 +285,7 @@ struct Checkpoint::Contents {
     model.impl().reset_metrics();
     Assignments assignments;
     plan(step_counts(model), arrays(extras.state.at("step_counts")), "Its count of steps", assignments);
-    for (const auto& [variable, value] : assignments) variable.assign(value);
+    carry_out(assignments);
     for (const auto& [label, metric] : model.impl().metrics()) {
       if (!stored.contains(label)) continue;
       Named<Array> totals;

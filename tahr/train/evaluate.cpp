@@ -51,7 +51,7 @@ class Predictions {
   void add(const Named<BufferPtr>& outputs) {
     parts_.resize(std::max(parts_.size(), outputs.size()));
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const Array part = outputs.data()[i].second->read();
+      const Array part = outputs.data()[i].second->take();
       parts_[i].push_back(part.rank() == 0 ? part.reshape({1}) : part);
       if (part.rank() > 0 && part.shape().from(1) != parts_[i].front().shape().from(1)) {
         fail(
@@ -64,7 +64,8 @@ class Predictions {
 
   Arrays joined() {
     Arrays outputs;
-    for (Arrays& parts : parts_) outputs.push_back(Array::concatenate(std::exchange(parts, {})));
+    for (Arrays& parts : parts_)
+      outputs.push_back(parts.size() == 1 ? parts[0] : Array::concatenate(std::exchange(parts, {})));
     return outputs;
   }
 
@@ -143,7 +144,7 @@ Arrays predict(const Model& model, const BatchSource& batches, const PredictOpti
   Named<BufferPtr> unread;
   run.read_outputs = [&] {
     Arrays outputs;
-    for (const auto& output : unread) outputs.push_back(output.second->read().copy());
+    for (const auto& output : unread) outputs.push_back(output.second->read());
     return outputs;
   };
   int64_t done = 0;
@@ -177,7 +178,7 @@ Scores test_on_batch(const Model& model, const Batch& batch) {
 Arrays predict_on_batch(const Model& model, const Data& x, const BatchKeys& keys) {
   Arrays outputs;
   for (const auto& output : run_on_batch(model, StepKind::Predict, {.x = x, .keys = keys}))
-    outputs.push_back(output.second->read());
+    outputs.push_back(output.second->take());
   return outputs;
 }
 

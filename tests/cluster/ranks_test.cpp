@@ -9,7 +9,7 @@
 #include "tahr/runtime/compile.h"
 #include "tahr/runtime/step.h"
 #include "tahr/tahr.h"
-#include "tests/backends/pjrt/support.h"
+#include "tests/backends/pjrt/fake_machine.h"
 
 namespace tahr::testing {
 namespace {
@@ -116,6 +116,20 @@ TEST(Ranks, TrainOnAPluginThatSpansThem) {
   EXPECT_EQ(pod.device_count(), 2 * job::size());
   expect_training_of_one_process([] { return compiled(Sequential{Input({9}), BatchNormalization(), classes()}); },
                                  kTokens, pod);
+  expect_training_of_one_process([] { return compiled(Sequential{Input({9}), Dense(128), classes()}); }, kTokens,
+                                 Strategy(pod.backend(), Precision::Float32, {.evenly = true}));
+}
+
+TEST(Ranks, CannotSplitWeightsAmongThemselves) {
+  EXPECT_TRUE(refuses([] { Strategy("cpu", Precision::Float32, {.evenly = true}); }, {"one rank on each host"}));
+}
+
+TEST_F(FakeMachine, RanksOnOneHostDivideItsGpus) {
+  add_gpus(job::size() - 1);
+  EXPECT_TRUE(refuses([&] { open("gpu"); }, {"ranks on this host want 1 GPU each", "fewer ranks"}));
+  add_gpus(2 * job::size());
+  EXPECT_EQ(open("gpu")->name(), "gpu:2");
+  EXPECT_TRUE(was_asked(sprint("visible_devices = {} {}\n", 2 * job::rank(), 2 * job::rank() + 1)));
 }
 
 TEST(SlowRanks, TrainOnAPluginThatKnowsOneHost) {

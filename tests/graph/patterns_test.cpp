@@ -100,6 +100,36 @@ TEST(Patterns, FindAttentionAndKeepItsValuesAndGradients) {
   EXPECT_GE(found, 5);
 }
 
+/// Whether attention under this mask is marked causal. Either way, its values and gradients must be right.
+bool is_found_causal(const std::function<Tensor()>& mask) {
+  const auto masked = [&](bool hides_pattern) -> Case {
+    return {"masked", {normal({2, 9, 4}), normal({2, 9, 4})}, [=](const Tensors& x) -> Tensors {
+              const Tensor weights =
+                  ops::softmax(ops::where(mask(), ops::matmul(x[0], ops::swapaxes(x[1], 1, 2)), -1e9));
+              return {ops::matmul(hides_pattern ? ops::copy(weights) : weights, x[1])};
+            }};
+  };
+  expect_same_values(masked(false), masked(true));
+  const Graph graph = optimize(masked(false).trace(), [](const Node&) { return true; }, evaluate_on_host);
+  return std::ranges::any_of(ordered_nodes(graph.results), [](const Node* node) {
+    return node->op == Op::Attention && node->as<AttentionSpec>().is_causal;
+  });
+}
+
+TEST(Patterns, KnowACausalMaskHoweverItsPositionsAreCounted) {
+  const auto count = [](int axis) { return ops::cumsum(ops::ones({1, 9, 9}, DType::Int32), axis); };
+  const auto query = [] { return ops::reshape(ops::cast(ops::arange(9), DType::Float32), {9, 1}); };
+  const auto key = [] { return ops::cast(ops::arange(9), DType::Float32); };
+  EXPECT_TRUE(is_found_causal([&] { return count(1) >= count(2); }));
+  EXPECT_TRUE(is_found_causal([&] { return ops::iota({1, 9, 9}, 1) - ops::iota({1, 9, 9}, 2) >= 0; }));
+  EXPECT_TRUE(is_found_causal([&] { return query() >= key(); }));
+  EXPECT_TRUE(is_found_causal([&] { return key() < query() + 1; }));
+  EXPECT_FALSE(is_found_causal([&] { return count(2) >= count(1); }));
+  EXPECT_FALSE(is_found_causal([&] { return query() + 2 >= key(); }));
+  EXPECT_FALSE(is_found_causal([&] { return key() < query() + 1.5; }));
+  EXPECT_FALSE(is_found_causal([&] { return query() + query() >= key(); }));
+}
+
 TEST(Patterns, TheGradientsOfManySlicesAreJoinedAndNotPadded) {
   const Case unrolled{"unrolled", {normal({40, 3})}, [](const Tensors& x) { return ops::split(x[0], 40, 0); }};
   EXPECT_EQ(count_after_passes(unrolled, Op::Pad), 0);

@@ -13,7 +13,7 @@ add_test(NAME python_keras COMMAND ${pytest} -m "not slow")
 add_test(NAME python_keras_slow COMMAND ${pytest} -m slow CONFIGURATIONS Full)
 add_test(NAME python_bert COMMAND ${PROJECT_SOURCE_DIR}/.conda-bert/bin/python -m pytest -q ${with_bert} CONFIGURATIONS Full)
 set_tests_properties(python python_slow python_keras python_keras_slow python_bert PROPERTIES
-                     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;KERAS_BACKEND=jax;JAX_PLATFORMS=cpu")
+                     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;KERAS_BACKEND=jax;JAX_PLATFORMS=cpu;POD_PLUGIN=$<TARGET_FILE:pod_plugin>")
 set(pytest ${PROJECT_SOURCE_DIR}/.conda-keras/bin/python -m pytest -q ${under_keras})
 add_test(NAME keras_backend COMMAND ${pytest} -m "not slow")
 add_test(NAME keras_backend_slow COMMAND ${pytest} -m slow CONFIGURATIONS Full)

@@ -92,7 +92,7 @@ def test_a_launcher_with_only_a_port_makes_a_job(ranks, expected):
 @pytest.mark.parametrize(
     ("environment", "message"),
     [
-        ({"OMPI_COMM_WORLD_SIZE": 2, "OMPI_COMM_WORLD_RANK": 0, "PMIX_RANK": 0}, "Open MPI.*another MPI"),
+        ({"OMPI_COMM_WORLD_SIZE": 2, "OMPI_COMM_WORLD_RANK": 0, "TAHR_MPI_LIBRARY": "/missing"}, "Install Open MPI"),
         ({"PMIX_NAMESPACE": "prterun-1", "PMIX_RANK": 0}, "PMIx.*another MPI.*TAHR_MPI=off"),
         ({"PMIX_NAMESPACE": "prterun-1", "PMIX_RANK": 1, "SLURM_STEP_NUM_TASKS": 1}, "PMIx.*another MPI"),
         (STEP | SLURM_PMIX, "PMIx.*another MPI.*2 processes.*--mpi=pmi2"),
@@ -116,9 +116,15 @@ def test_an_mpi_that_takes_each_rank_for_a_job_is_refused(stand_in, tmp_path):
     assert done.returncode != 0 and "train alone" in done.stderr and "1 0" not in done.stdout
 
 
-def test_the_library_of_open_mpi_is_refused(stand_in, tmp_path):
-    library = stand_in(tmp_path / "libmpi.so.40", "ompi_mpi_comm_world")
-    assert "Open MPI's" in refusal(run(PMI | {"TAHR_MPI_LIBRARY": library}))
+OPEN_MPI = {"OMPI_COMM_WORLD_SIZE": 2, "OMPI_COMM_WORLD_RANK": 0}
+OPEN_MPI_HANDLES = "ompi_mpi_comm_world ompi_mpi_byte ompi_mpi_float ompi_mpi_uint32_t ompi_mpi_op_sum"
+
+
+def test_each_launcher_gets_the_library_of_its_own_kind(stand_in, tmp_path):
+    open_mpi, mpich = stand_in(tmp_path / "libmpi.so.40", OPEN_MPI_HANDLES), stand_in(tmp_path / "libmpi.so.12")
+    for launcher, own, other in [(OPEN_MPI, open_mpi, mpich), (PMI, mpich, open_mpi)]:
+        assert f"loaded {own}" in refusal(run(launcher | {"LD_LIBRARY_PATH": tmp_path}))
+        assert "another MPI" in refusal(run(launcher | {"TAHR_MPI_LIBRARY": other}))
 
 
 @pytest.mark.parametrize("name", ["libmpi.so.12", "libmpich.so.12"])

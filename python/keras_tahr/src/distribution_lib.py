@@ -1,6 +1,7 @@
 """`keras.device` and `keras.distribution`, as tahr's strategies."""
 
 import contextlib
+import dataclasses
 import functools
 from typing import Any
 
@@ -16,8 +17,8 @@ def _kind(strategy: tahr.Strategy) -> str:
 
 
 @functools.cache
-def _opened(device: str, precision: str = "float32") -> tahr.Strategy:
-    return tahr.Strategy(device, precision)
+def _opened(device: str, precision: str, mesh: tuple[tuple[str, int], ...] = ()) -> tahr.Strategy:
+    return tahr.Strategy(device, precision, mesh=dict(mesh))
 
 
 def _strategy_for(kind: str | None, count: int | None = None) -> tahr.Strategy:
@@ -59,12 +60,38 @@ def _distribution() -> Any:
     return global_state.get_global_attribute("distribution")
 
 
+def _is_model_parallel() -> bool:
+    # Not at the top, since that module imports the backend.
+    from keras.src.distribution import ModelParallel
+
+    return isinstance(_distribution(), ModelParallel)
+
+
 def chosen_strategy() -> tahr.Strategy | None:
     """That of the open `Strategy` scope, or else of Keras's distribution. None if there is neither."""
     strategy: tahr.Strategy | None = _core.strategy.in_scope()
     if strategy or _distribution() is None:
         return strategy
-    return _distribution().device_mesh.backend_mesh
+    return _strategy_of(_distribution().device_mesh)
+
+
+def _strategy_of(device_mesh: Any) -> tahr.Strategy:
+    """One that can split variables, unless all the devices are along the batch's axis."""
+    whole: tahr.Strategy = device_mesh.backend_mesh
+    mesh = {
+        _axis_name(name, device_mesh): int(size)
+        for name, size in zip(device_mesh.axis_names, device_mesh.shape, strict=True)
+    }
+    if not _is_model_parallel() and len(mesh) == 1:
+        return whole
+    return _opened(whole.name, whole.precision, tuple(mesh.items()))
+
+
+def _axis_name(name: str | None, device_mesh: Any) -> str:
+    """tahr's, in which "batch" shares out the rows."""
+    if name == getattr(_distribution(), "batch_dim_name", device_mesh.axis_names[0]):
+        return "batch"
+    return "the other batch" if name == "batch" else name or ""
 
 
 def _to_backend_mesh(device_mesh: Any) -> tahr.Strategy:
@@ -77,16 +104,34 @@ def _to_backend_layout(tensor_layout: Any) -> Any:
     return tensor_layout
 
 
-def require_whole_variable(variable: Any) -> None:
+@dataclasses.dataclass
+class _Ruled:
+    """The layout that a `Strategy`'s rules give this path. Keras hands a weight's layout on to its optimizer's slots."""
+
+    path: str
+
+
+def lay_out(variable: Any) -> None:
+    """Says how a new variable is to be split, before it has a value."""
+    if strategy := _core.strategy.current_if_splitting():
+        if not isinstance(variable._layout, _Ruled):
+            variable._layout = _Ruled(variable.path)
+        _core.variable.lay_out(variable._storage, strategy, variable._layout.path, None)
+        return
     layout = variable._layout or (_distribution() and _distribution().get_variable_layout(variable))
-    if not layout:
+    if not layout or isinstance(layout, _Ruled):
         return
     sizes = dict(zip(layout.device_mesh.axis_names, layout.device_mesh.shape, strict=True))
-    if any(sizes.get(axis, 1) > 1 for axis in layout.axes):
+    if all(sizes.get(axis, 1) == 1 for axis in layout.axes):
+        return
+    if not _is_model_parallel():
         raise tahr.DeviceError(
-            f"The layout {layout.axes} would split the variable '{variable.path}', and tahr keeps each variable whole "
-            "on every device. Use keras.distribution.DataParallel."
+            f"The layout {layout.axes} would split '{variable.path}'. Make it under keras.distribution.ModelParallel."
         )
+    variable._layout = layout
+    axes = [_axis_name(name, layout.device_mesh) for name in layout.axes]
+    axes += [""] * (len(variable.shape) - len(axes))
+    _core.variable.lay_out(variable._storage, _strategy_of(layout.device_mesh), variable.path, axes)
 
 
 def distribute_tensor(tensor: Any, layout: Any) -> Any:

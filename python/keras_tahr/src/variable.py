@@ -46,8 +46,8 @@ class Variable(variables.Variable, VariableProxy, WatchedInJit):
                 "from an initializer, and assign to it in the step."
             )
         self._shape = self._validate_shape(value.shape)
-        distribution_lib.require_whole_variable(self)
         self._value = value
+        distribution_lib.lay_out(self)
 
     def _initialize_with_initializer(self, initializer: Callable[..., Any]) -> None:
         def initialize() -> None:

@@ -66,8 +66,10 @@ class HostBuffer : public Buffer {
  public:
   explicit HostBuffer(Array value) : value(std::move(value)) {}
   Array read() const override { return value.copy(); }
+  Array take() override { return value; }
 
   const Array value;
+  PreparedWeights prepared;
 };
 
 class CpuExecutable : public Executable {
@@ -79,6 +81,10 @@ class CpuExecutable : public Executable {
         updates_(program.updates),
         profile_(Profile::start(program.name)),
         plan_(program.graph, {}, updates_, {program.precision, profile_.get()}) {
+    for (int i = 0; i < std::ssize(parameters_) && environment("TAHR_PREPARED_WEIGHTS") != "0"; ++i) {
+      if (program.placements[i] == Placement::Variable) read_variables_.insert(i);
+    }
+    for (const int updated : updates_) read_variables_.erase(updated);
     auto bytes = static_cast<double>(plan_.workspace_bytes());
     for (const TensorType& type : parameters_) bytes += static_cast<double>(type.byte_count());
     for (size_t i = updates_.size(); i < results_.size(); ++i) bytes += static_cast<double>(results_[i].byte_count());
@@ -91,7 +97,13 @@ class CpuExecutable : public Executable {
     }
     const EngineLock lock;
     plan_.attach(workspace_.memory());
-    for (size_t i = 0; i < arguments.size(); ++i) plan_.set_parameter(i, memory_of(arguments[i], i));
+    for (size_t i = 0; i < arguments.size(); ++i) plan_.set_parameter(i, checked(arguments, i).value.bytes());
+    for (const int updated : updates_) static_cast<HostBuffer&>(*arguments[updated]).prepared.note_change();
+    for (const int read : read_variables_) {
+      PreparedWeights& forms = static_cast<HostBuffer&>(*arguments[read]).prepared;
+      forms.note_reading_run();
+      plan_.set_prepared(read, &forms);
+    }
     Buffers results;
     results.reserve(results_.size());
     for (const int updated : updates_) results.push_back(arguments[updated]);
@@ -107,19 +119,20 @@ class CpuExecutable : public Executable {
   }
 
  private:
-  std::byte* memory_of(const BufferPtr& argument, size_t index) const {
-    const auto* buffer = dynamic_cast<const HostBuffer*>(argument.get());
+  HostBuffer& checked(const Buffers& arguments, size_t index) const {
+    auto* buffer = dynamic_cast<HostBuffer*>(arguments[index].get());
     const TensorType& type = parameters_[index];
     if (!buffer || buffer->value.dtype() != type.dtype || buffer->value.shape() != type.shape) {
       fail<Error>("Argument {} of a program must be a {} buffer on the CPU.", index, type);
     }
-    return buffer->value.bytes();
+    return *buffer;
   }
 
   const int threads_;
   const std::vector<TensorType> parameters_;
   const std::vector<TensorType> results_;
   const std::vector<int> updates_;
+  std::set<int> read_variables_;
   const std::shared_ptr<Profile> profile_;
   Plan plan_;
   const Workspace workspace_{plan_.workspace_bytes()};

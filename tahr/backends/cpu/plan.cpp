@@ -155,6 +155,7 @@ Plan::Plan(const Graph& graph, const std::vector<Layout>& layouts, const std::ve
     addresses_.push_back(value.constant.bytes());
     if (value.constant) constants_.push_back(value.constant);
   }
+  prepared_.resize(addresses_.size());
   std::iota(successors_.begin(), successors_.end(), 0);
   place_values(operations, groups, updates);
 }
@@ -224,7 +225,7 @@ void Plan::run() {
   for (const auto& [step, scratch_offset, figures] : steps_) {
     if (figures) Team::take_busy_threads();
     const Clock::time_point start = figures ? Clock::now() : Clock::time_point();
-    step->run({addresses_.data(), workspace_ + scratch_offset});
+    step->run({addresses_.data(), workspace_ + scratch_offset, prepared_.data()});
     if (!figures) continue;
     figures->seconds += std::chrono::duration<double>(Clock::now() - start).count();
     figures->threads = Team::take_busy_threads();

@@ -19,6 +19,7 @@ class Plan {
   /// Each holds for all later runs.
   void attach(std::byte* workspace);
   void set_parameter(size_t index, std::byte* memory);
+  void set_prepared(size_t parameter, PreparedWeights* forms) { prepared_[parameter] = forms; }
   void set_result(size_t index, std::byte* memory) { addresses_[results_[index]] = memory; }
 
   void run();
@@ -48,6 +49,7 @@ class Plan {
   std::vector<std::pair<int, size_t>> placed_;
   Arrays constants_;
   std::vector<std::byte*> addresses_;
+  std::vector<PreparedWeights*> prepared_;
   std::byte* workspace_ = nullptr;
   size_t workspace_bytes_ = 0;
 };

@@ -3,23 +3,32 @@
 #include <atomic>
 #include <cctype>
 #include <chrono>
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
-#include <set>
+#include <future>
+#include <thread>
 #include <utility>
 
+#include "tahr/backends/pjrt/hosts.h"
 #include "tahr/backends/pjrt/sharded_buffer.h"
 #include "tahr/backends/pjrt/stablehlo/module.h"
 #include "tahr/core/atomic_file.h"
 #include "tahr/core/job.h"
 #include "tahr/core/log.h"
 #include "tahr/core/memory.h"
+#include "tahr/core/pod.h"
 #include "tahr/core/text.h"
 
 namespace tahr::pjrt {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// A TPU keeps a program's arguments in a small table, unless they come as one tuple.
+constexpr size_t kMostTpuArguments = 2000;
+
+constexpr std::chrono::seconds kUsualStart(10);
 
 /// Writes the text to the folder that TAHR_DUMP names, before the compiler has had a chance to crash on it.
 void dump(std::string name, const std::string& text) {
@@ -67,6 +76,8 @@ struct CompiledProgram : Executable {
     }
   }
 
+  std::optional<double> planned_bytes() const override { return group->client->planned_bytes(program); }
+
   Buffers results_of(Launch launch) const {
     const auto source = std::make_shared<const Run>(diagnosis, std::move(launch.done));
     Buffers results;
@@ -75,6 +86,7 @@ struct CompiledProgram : Executable {
       result->group = group;
       result->type = result_types[i];
       result->source = source;
+      if (const auto split = result_shardings.find(i); split != result_shardings.end()) result->split = split->second;
       for (std::vector<DeviceBuffer>& row : launch.results) result->shards.push_back(std::move(row[i]));
       results.push_back(result);
     }
@@ -86,16 +98,20 @@ struct CompiledProgram : Executable {
   DeviceProgram program;
   Buffers constants;
   std::vector<TensorType> result_types;
+  std::map<size_t, Sharding> result_shardings;
 };
 
 class PjrtBackend : public Backend {
  public:
-  PjrtBackend(GroupPtr group, CompileCache cache)
+  PjrtBackend(GroupPtr group, CompileCache cache, Options flags)
       : group_(std::move(group)),
         client_(*group_->client),
         cache_(std::move(cache)),
-        options_(client_.compile_options(group_->ids)),
-        identity_(compiler_identity(client_)) {}
+        flags_(std::move(flags)),
+        identity_(compiler_identity(client_)) {
+    // By default, a maximum on the CPU may drop a NaN.
+    if (client_.is_cpu()) flags_.push_back({"xla_cpu_enable_fast_min_max", false});
+  }
 
   std::string name() const override { return group_->name; }
 
@@ -107,42 +123,61 @@ class PjrtBackend : public Backend {
   int device_count() const override { return group_->job_size(); }
   bool spans_job() const override { return group_->job_size() > group_->size(); }
 
-  /// Random bits stay one op until they are written, so that they can be shared out among the devices.
-  bool has_kernel(const Node& node) const override {
-    return node.op == Op::RandomBits || stablehlo::has_library_op(node.op);
-  }
+  bool has_kernel(const Node& node) const override { return stablehlo::writes_whole(node.op); }
 
   BufferPtr upload(const Array& array, Placement placement) override {
     return ShardedBuffer::upload(group_, array, placement);
   }
 
+  BufferPtr upload_split(const Array& array, const Sharding& sharding) override {
+    return ShardedBuffer::upload(group_, array, Placement::Variable, sharding);
+  }
+
   std::unique_ptr<Executable> compile(const Program& program) override {
-    stablehlo::Module module = stablehlo::emit(program, device_count());
+    const std::vector<int> ids = ids_for(program);
+    stablehlo::Module module =
+        stablehlo::emit(program, static_cast<int>(ids.size()), stablehlo::platform_named(client_.platform()));
+    const bool tuples_arguments =
+        client_.platform() == "tpu" && program.placements.size() + module.constants.size() > kMostTpuArguments;
     dump(program.name, module.text);
     auto compiled = std::make_unique<CompiledProgram>();
     compiled->group = group_;
     compiled->diagnosis = std::make_shared<const Diagnosis>(program, name(), std::move(module.layers));
     try {
-      compiled->program = load_or_compile(module.text);
+      compiled->program = load_or_compile(module.text, encode_compile_options(ids, flags_, tuples_arguments));
       if (client_.is_cpu()) require_room_on_host(compiled->program);
     } catch (const PluginError& error) {
       compiled->diagnosis->raise(error, "compiling");
     }
     for (const Array& constant : module.constants) compiled->constants.push_back(upload(constant, Placement::Whole));
     for (const Tensor& result : program.graph.results) compiled->result_types.push_back(result.type());
+    for (size_t i = 0; i < program.updates.size(); ++i) {
+      if (program.shardings.contains(program.updates[i]))
+        compiled->result_shardings[i] = program.shardings.at(program.updates[i]);
+    }
     return compiled;
   }
 
  private:
-  DeviceProgram load_or_compile(const std::string& text) const {
-    const std::string key = identity_ + options_ + text;
+  /// A program with no batch runs on this host's devices alone, since the other hosts may not run it at all.
+  std::vector<int> ids_for(const Program& program) const {
+    for (size_t i = 0; i < program.placements.size(); ++i) {
+      if (stablehlo::is_split(program.graph.parameters[i].shape(), program.placements[i], device_count()))
+        return group_->ids;
+    }
+    const auto first = group_->ids.begin() + group_->first;
+    return {first, first + group_->size()};
+  }
+
+  DeviceProgram load_or_compile(const std::string& text, const std::string& options) const {
+    const std::string key = identity_ + options + text;
     try {
       if (const std::optional<std::string> stored = cache_.find(key)) return client_.deserialize(*stored);
     } catch (const PluginError&) {
       // The entry is replaced below.
     }
     const auto start = std::chrono::steady_clock::now();
-    DeviceProgram program = client_.compile(text, options_);
+    DeviceProgram program = client_.compile(text, options);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     try {
       if (!cache_.folder.empty() && elapsed.count() >= cache_.least_seconds)
@@ -155,7 +190,7 @@ class PjrtBackend : public Backend {
 
   /// Linux grants memory that it doesn't have and kills the process later, so a CPU plugin never gets to complain.
   void require_room_on_host(const DeviceProgram& program) const {
-    const double needed = static_cast<double>(client_.planned_bytes(program)) * group_->size();
+    const double needed = client_.planned_bytes(program) * group_->size();
     const auto limit = static_cast<double>(host_memory_limit());
     if (needed <= limit) return;
     throw PluginError(PJRT_Error_Code_RESOURCE_EXHAUSTED,
@@ -165,44 +200,45 @@ class PjrtBackend : public Backend {
   GroupPtr group_;
   const Client& client_;
   CompileCache cache_;
-  std::string options_;
+  Options flags_;
   std::string identity_;
 };
 
-/// Orders all the job's devices by rank, whatever order the plugin gave its hosts.
-void join_ranks(DeviceGroup& group) {
-  const std::string purpose = sprint("opening {}", count_of(group.size(), "device"));
-  group.ids.resize(group.devices.size() * job::size());
-  for (int device = 0; device < group.size(); ++device) {
-    const std::vector<int64_t> ids = job::meet(purpose, group.client->id_of(group.devices[device]));
-    for (int rank = 0; rank < job::size(); ++rank)
-      group.ids[rank * group.size() + device] = static_cast<int>(ids[rank]);
-  }
-  group.first = job::rank() * group.size();
-  if (std::set(group.ids.begin(), group.ids.end()).size() < group.ids.size()) {
-    fail<DeviceError>("Two ranks hold the same device. Start one rank on each host, with `mpirun -ppn 1`.");
-  }
+/// A pod's plugin doesn't return until every host has started it.
+std::shared_ptr<const Client> open_client(const BackendOptions& options) {
+  std::promise<void> opened;
+  std::thread([name = options.name, end = opened.get_future()] {
+    if (end.wait_for(kUsualStart) == std::future_status::ready) return;
+    // Not through `warn`, whose handler may need a lock that the waiting thread holds.
+    std::fputs(sprint("tahr: {} is still starting. On a pod, it waits for the other hosts: start the same command on "
+                      "each of them.\n",
+                      name)
+                   .c_str(),
+               stderr);
+  }).detach();
+  return Client::open(Plugin::load(options.plugin), std::max(options.devices, 1),
+                      job::size() > 1 && !job::is_pod() ? options.peers : Peers::None, options.client);
 }
 
 }  // namespace
 
 std::shared_ptr<Backend> make_backend(const BackendOptions& options) {
   try {
-    const auto client = Client::open(Plugin::load(options.plugin), std::max(options.devices, 1),
-                                     job::size() > 1 ? options.peers : Peers::None);
+    const std::shared_ptr<const Client> client = open_client(options);
     const size_t present = client->devices().size();
     const size_t count = options.devices > 0 ? options.devices : present;
     if (count > present)
       fail<DeviceError>("This host has {}. Ask for no more than that.", count_of(present, "such device"));
-    const std::string name = present > 1 ? sprint("{}:{}", options.name, count) : options.name;
+    const std::string name = present > 1 || options.hides_devices ? sprint("{}:{}", options.name, count) : options.name;
     const auto group = std::make_shared<DeviceGroup>(client, client->devices().first(count), name);
-    if (!client->has_peers()) {
-      for (PJRT_Device* device : group->devices) group->ids.push_back(client->id_of(device));
-      return std::make_shared<PjrtBackend>(group, options.cache);
-    }
-    join_ranks(*group);
+    for (PJRT_Device* device : group->devices) group->ids.push_back(client->id_of(device));
+    if (client->ids_by_host().size() == 1) return std::make_shared<PjrtBackend>(group, options.cache, options.flags);
+    const bool has_launcher = job::size() > 1 && !job::is_pod();
+    has_launcher ? order_by_launcher(*group) : order_by_plugin(*group);
     // Hosts tune a program together, so none may take its own from a cache.
-    return std::make_shared<PjrtBackend>(group, CompileCache());
+    const auto backend = std::make_shared<PjrtBackend>(group, CompileCache(), options.flags);
+    if (job::size() == 1) join_as_pod(*group, backend);
+    return backend;
   } catch (const PluginError& error) {
     throw StartError(sprint("The plugin '{}' didn't start: {}", options.plugin, error.what()));
   }

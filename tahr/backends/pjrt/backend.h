@@ -4,6 +4,7 @@
 #include <string>
 
 #include "tahr/backends/pjrt/compile_cache.h"
+#include "tahr/backends/pjrt/options.h"
 #include "tahr/backends/pjrt/peers.h"
 #include "tahr/core/error.h"
 #include "tahr/graph/backend.h"
@@ -21,6 +22,11 @@ struct BackendOptions {
   /// It counts only in a job of several ranks.
   Peers peers = Peers::None;
   CompileCache cache = CompileCache::from_environment();
+  Options client;
+  /// For the compiler.
+  Options flags;
+  /// Whether `client` leaves some of this host's devices out.
+  bool hides_devices = false;
 };
 
 /// A plugin that loaded and then couldn't take hold of its devices.

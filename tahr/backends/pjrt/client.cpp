@@ -3,13 +3,12 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <mutex>
+#include <optional>
 
-#include "tahr/backends/pjrt/compile_options.h"
+#include "tahr/backends/pjrt/scoped_setting.h"
 #include "tahr/core/job.h"
-#include "tahr/core/log.h"
 #include "tahr/core/text.h"
 
 namespace tahr::pjrt {
@@ -23,68 +22,61 @@ PJRT_Buffer_Type buffer_type(DType dtype) {
   return kTypes[static_cast<size_t>(dtype)];
 }
 
-PJRT_NamedValue named_value(std::string_view name, int64_t value) {
-  return {.struct_size = PJRT_NamedValue_STRUCT_SIZE,
-          .name = name.data(),
-          .name_size = name.size(),
-          .type = PJRT_NamedValue_kInt64,
-          .int64_value = value,
-          .value_size = 1};
-}
-
-PJRT_Client* create_client(const Plugin& plugin, std::span<const PJRT_NamedValue> options, Peers peers) {
-  PJRT_Client_Create_Args args{.create_options = options.data(), .num_options = options.size()};
+PJRT_Client* create_client(const Plugin& plugin, const Options& options, Peers peers) {
+  const std::vector<PJRT_NamedValue> values = named_values(options);
+  PJRT_Client_Create_Args args{.create_options = values.data(), .num_options = values.size()};
   if (peers != Peers::None) lend_store(args);
   return plugin.call(&PJRT_Api::PJRT_Client_Create, args).client;
 }
 
-/// Sizes the thread pool of a CPU client that is made meanwhile. A device that waits for the others holds one of its
-/// threads, and with none to spare, XLA deadlocks and then ends the process.
-class SpareThreads {
- public:
-  explicit SpareThreads(int devices) : is_ours_(devices > 1 && environment(kVariable).empty()) {
-    cpu_set_t cores{};
-    sched_getaffinity(0, sizeof cores, &cores);
-    if (is_ours_) setenv(kVariable, std::to_string(std::max(CPU_COUNT(&cores), 2 * devices)).c_str(), 1);
-  }
-  SpareThreads(const SpareThreads&) = delete;
-  ~SpareThreads() {
-    if (is_ours_) unsetenv(kVariable);
-  }
-
- private:
-  static constexpr const char* kVariable = "PJRT_NPROC";
-  bool is_ours_;
-};
+/// A device that waits for the others holds one of a CPU client's threads. With none to spare, XLA deadlocks and then
+/// ends the process.
+int threads_for(int cpu_devices) {
+  cpu_set_t cores{};
+  sched_getaffinity(0, sizeof cores, &cores);
+  return std::max(CPU_COUNT(&cores), 2 * cpu_devices);
+}
 
 }  // namespace
 
-std::shared_ptr<const Client> Client::open(const Plugin& plugin, int cpu_devices, Peers peers) {
+std::shared_ptr<const Client> Client::open(const Plugin& plugin, int cpu_devices, Peers peers, Options options) {
   static std::mutex mutex;
   static auto& shared = *new std::map<const Plugin*, std::shared_ptr<const Client>>;
   const std::lock_guard lock(mutex);
   if (shared.contains(&plugin)) return shared.at(&plugin);
-  if (peers != Peers::None) {
-    std::vector<PJRT_NamedValue> place;
-    if (peers == Peers::Told) place = {named_value("node_id", job::rank()), named_value("num_nodes", job::size())};
-    return shared[&plugin] = std::make_shared<const Client>(plugin, place, peers);
+  if (peers == Peers::Told) {
+    options.push_back({"node_id", int64_t{job::rank()}});
+    options.push_back({"num_nodes", int64_t{job::size()}});
   }
   // Plugins refuse options that they don't know, and only a client can tell which kind this one is.
-  const auto client = std::make_shared<const Client>(plugin, std::span<const PJRT_NamedValue>());
-  if (!client->is_cpu()) return shared[&plugin] = client;
-  const SpareThreads threads(cpu_devices);
-  return std::make_shared<const Client>(plugin, std::vector{named_value("cpu_device_count", cpu_devices)});
+  const auto client = std::make_shared<const Client>(plugin, options, peers);
+  if (!client->is_cpu() || client->ids_by_host().size() > 1) return shared[&plugin] = client;
+  std::optional<ScopedSetting> threads;
+  if (cpu_devices > 1) threads.emplace("PJRT_NPROC", std::to_string(threads_for(cpu_devices)));
+  return std::make_shared<const Client>(plugin, Options{{"cpu_device_count", int64_t{cpu_devices}}});
 }
 
-Client::Client(const Plugin& plugin, std::span<const PJRT_NamedValue> options, Peers peers)
+Client::Client(const Plugin& plugin, const Options& options, Peers peers)
     : plugin_(plugin), client_(plugin.own(create_client(plugin, options, peers))) {
   const auto listed = plugin_.call(&PJRT_Api::PJRT_Client_AddressableDevices, {.client = client_.get()});
-  devices_ = {listed.addressable_devices, listed.num_addressable_devices};
+  devices_.assign(listed.addressable_devices, listed.addressable_devices + listed.num_addressable_devices);
   if (devices_.empty()) throw PluginError(PJRT_Error_Code_NOT_FOUND, "It has no devices on this host.");
+  std::ranges::sort(devices_, {}, [&](PJRT_Device* device) { return id_of(device); });
   const auto named = plugin_.call(&PJRT_Api::PJRT_Client_PlatformName, {.client = client_.get()});
   platform_.assign(named.platform_name, named.platform_name_size);
-  has_peers_ = peers != Peers::None &&
-               plugin_.call(&PJRT_Api::PJRT_Client_Devices, {.client = client_.get()}).num_devices > devices_.size();
+}
+
+std::vector<std::vector<int>> Client::ids_by_host() const {
+  const auto listed = plugin_.call(&PJRT_Api::PJRT_Client_Devices, {.client = client_.get()});
+  std::map<int, std::vector<int>> hosts;
+  for (PJRT_Device* device : Devices(listed.devices, listed.num_devices)) {
+    const auto host =
+        plugin_.call(&PJRT_Api::PJRT_DeviceDescription_ProcessIndex, {.device_description = description(device)});
+    hosts[host.process_index].push_back(id_of(device));
+  }
+  std::vector<std::vector<int>> ids;
+  for (const auto& [index, own] : hosts) std::ranges::sort(ids.emplace_back(own));
+  return ids;
 }
 
 std::string Client::platform_version() const {
@@ -102,17 +94,36 @@ std::string Client::device_kind() const {
   return {found.device_kind, found.device_kind_size};
 }
 
-DeviceBuffer Client::upload(const Array& array, PJRT_Device* device) const {
-  const auto made = plugin_.call(&PJRT_Api::PJRT_Client_BufferFromHostBuffer,
-                                 {.client = client_.get(),
-                                  .data = array.bytes(),
-                                  .type = buffer_type(array.dtype()),
-                                  .dims = array.shape().data(),
-                                  .num_dims = array.shape().size(),
-                                  .host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableOnlyDuringCall,
-                                  .device = device});
-  plugin_.own(made.done_with_host_buffer);
-  return plugin_.own(made.buffer);
+std::vector<DeviceBuffer> Client::upload(const Arrays& arrays, Devices devices) const {
+  std::vector<DeviceBuffer> buffers;
+  std::vector<Handle<PJRT_Event>> transfers;
+  // Whatever fails, every transfer that has begun must end before its array may go.
+  std::exception_ptr failure;
+  const auto attempt = [&](const auto& action) {
+    try {
+      action();
+    } catch (const PluginError&) {
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  for (size_t i = 0; i < arrays.size() && !failure; ++i) {
+    attempt([&] {
+      const auto made =
+          plugin_.call(&PJRT_Api::PJRT_Client_BufferFromHostBuffer,
+                       {.client = client_.get(),
+                        .data = arrays[i].bytes(),
+                        .type = buffer_type(arrays[i].dtype()),
+                        .dims = arrays[i].shape().data(),
+                        .num_dims = arrays[i].shape().size(),
+                        .host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableUntilTransferCompletes,
+                        .device = devices[i]});
+      transfers.push_back(plugin_.own(made.done_with_host_buffer));
+      buffers.push_back(plugin_.own(made.buffer));
+    });
+  }
+  for (const Handle<PJRT_Event>& transfer : transfers) attempt([&] { plugin_.await(transfer); });
+  if (failure) std::rethrow_exception(failure);
+  return buffers;
 }
 
 Array Client::download(const DeviceBuffer& buffer, const TensorType& type) const {
@@ -136,14 +147,8 @@ int Client::id_of(PJRT_Device* device) const {
   return plugin_.call(&PJRT_Api::PJRT_DeviceDescription_Id, {.device_description = description(device)}).id;
 }
 
-std::string Client::compile_options(const std::vector<int>& ids) const { return encode_compile_options(ids, is_cpu()); }
-
 DeviceProgram Client::compile(std::string_view stablehlo, std::string_view options) const {
-  constexpr std::string_view kFormat = "mlir";
-  const Padded<PJRT_Program> program({.code = const_cast<char*>(stablehlo.data()),
-                                      .code_size = stablehlo.size(),
-                                      .format = kFormat.data(),
-                                      .format_size = kFormat.size()});
+  const Padded<PJRT_Program> program = as_program(stablehlo);
   const auto made = plugin_.call(&PJRT_Api::PJRT_Client_Compile, {.client = client_.get(),
                                                                   .program = &program.fields,
                                                                   .compile_options = options.data(),
@@ -168,12 +173,6 @@ DeviceProgram Client::deserialize(std::string_view bytes) const {
       &PJRT_Api::PJRT_Executable_DeserializeAndLoad,
       {.client = client_.get(), .serialized_executable = bytes.data(), .serialized_executable_size = bytes.size()});
   return plugin_.own(made.loaded_executable);
-}
-
-int64_t Client::planned_bytes(const DeviceProgram& program) const {
-  const auto plan =
-      plugin_.call(&PJRT_Api::PJRT_Executable_GetCompiledMemoryStats, {.executable = executable(program).get()});
-  return plan.argument_size_in_bytes + plan.output_size_in_bytes - plan.alias_size_in_bytes + plan.temp_size_in_bytes;
 }
 
 double Client::flops_per_device(const DeviceProgram& program) const {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tahr/backends/pjrt/options.h"
 #include "tahr/backends/pjrt/peers.h"
 #include "tahr/backends/pjrt/plugin.h"
 #include "tahr/graph/tensor.h"
@@ -26,17 +27,18 @@ struct Launch {
 /// Failures are PluginErrors.
 class Client {
  public:
-  /// Accelerators have one owner, so all who ask share a client. A CPU plugin gives a new one, with `cpu_devices`.
-  static std::shared_ptr<const Client> open(const Plugin& plugin, int cpu_devices, Peers peers = Peers::None);
+  /// Accelerators have one owner, so all who ask share the first client, with its `options`. A CPU plugin gives a new
+  /// one, with `cpu_devices`.
+  static std::shared_ptr<const Client> open(const Plugin& plugin, int cpu_devices, Peers peers, Options options);
 
-  Client(const Plugin& plugin, std::span<const PJRT_NamedValue> options, Peers peers = Peers::None);
+  Client(const Plugin& plugin, const Options& options, Peers peers = Peers::None);
 
   const Plugin& plugin() const { return plugin_; }
   Devices devices() const { return devices_; }
   int id_of(PJRT_Device* device) const;
 
-  /// Whether the plugin has joined the devices of the job's other ranks.
-  bool has_peers() const { return has_peers_; }
+  /// The ids of the devices of each host that the plugin has joined, this one included. Both are in order.
+  std::vector<std::vector<int>> ids_by_host() const;
 
   /// "tpu", "cuda", "cpu".
   const std::string& platform() const { return platform_; }
@@ -46,18 +48,15 @@ class Client {
   /// "TPU v5 lite".
   std::string device_kind() const;
 
-  /// The array is free again on return.
-  DeviceBuffer upload(const Array& array, PJRT_Device* device) const;
+  /// One array for each device. They travel side by side, and are free again on return.
+  std::vector<DeviceBuffer> upload(const Arrays& arrays, Devices devices) const;
   Array download(const DeviceBuffer& buffer, const TensorType& type) const;
 
-  /// The serialized options that compile one partition for each of these devices.
-  std::string compile_options(const std::vector<int>& ids) const;
   DeviceProgram compile(std::string_view stablehlo, std::string_view options) const;
   std::string serialize(const DeviceProgram& program) const;
   DeviceProgram deserialize(std::string_view bytes) const;
 
-  /// What one device needs to run the program, by the compiler's plan.
-  int64_t planned_bytes(const DeviceProgram& program) const;
+  double planned_bytes(const DeviceProgram& program) const { return plugin_.planned_bytes(executable(program)); }
   double flops_per_device(const DeviceProgram& program) const;
 
   /// `arguments` has one row for each of the devices that the program was compiled for, in their order.
@@ -70,9 +69,9 @@ class Client {
 
   const Plugin& plugin_;
   Handle<PJRT_Client> client_;
-  Devices devices_;
+  /// In the order of their ids.
+  std::vector<PJRT_Device*> devices_;
   std::string platform_;
-  bool has_peers_ = false;
 };
 
 }  // namespace tahr::pjrt

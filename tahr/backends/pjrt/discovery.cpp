@@ -1,8 +1,12 @@
 #include "tahr/backends/pjrt/discovery.h"
 
+#include <dlfcn.h>
+
 #include <filesystem>
+#include <map>
 
 #include "tahr/backends/pjrt/backend.h"
+#include "tahr/backends/pjrt/cuda.h"
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
 
@@ -46,9 +50,19 @@ void require_tpu(const Machine& machine) {
 }
 
 std::shared_ptr<Backend> start_tpu(const BackendOptions& options) {
+  // As it was before tahr first loaded it.
+  static auto& was_loaded = *new std::map<std::string, bool>;
+  was_loaded.try_emplace(options.plugin, dlopen(options.plugin.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr);
   try {
     return make_backend(options);
   } catch (const StartError& error) {
+    if (was_loaded[options.plugin]) {
+      fail<DeviceError>(
+          "{}\nAnother library of this process has taken the TPU first, as Keras on JAX or TensorFlow does. Restart "
+          "the "
+          "process, and set KERAS_BACKEND=tahr or JAX_PLATFORMS=cpu before Keras or JAX is imported.",
+          error.what());
+    }
     fail<DeviceError>(
         "{}\nA TPU serves one process at a time: stop any other that holds it, a notebook's kernel too. If there is "
         "none, remove /tmp/libtpu_lockfile, or run `pip install --upgrade libtpu`.",
@@ -57,21 +71,26 @@ std::shared_ptr<Backend> start_tpu(const BackendOptions& options) {
 }
 
 std::shared_ptr<Backend> open_gpu(int devices, const Machine& machine) {
-  const std::vector<std::string> plugins =
-      machine.installed({"jax_plugins/xla_cuda*/xla_cuda_plugin.so", "xla_plugins/xla_cuda*_pjrt/xla_gpu_pjrt.so"});
+  const int version = cuda::newest_version(machine);
+  std::vector<std::string> plugins = cuda::plugins(machine);
+  const size_t too_new =
+      std::erase_if(plugins, [&](const std::string& each) { return cuda::version_of(each) > version; });
   const std::string_view hardware = machine.has_gpu_driver() ? ""
                                     : machine.has_gpu()      ? "The NVIDIA GPU here has no driver running, or isn't "
                                                                "passed to this container: `nvidia-smi` must list it."
                                                              : "This machine has no NVIDIA GPU.";
   if (plugins.empty()) {
-    fail<DeviceError>("{}{}The CUDA plugin isn't installed: `pip install \"jax[cuda13]\"` brings it and its libraries.",
-                      hardware, hardware.empty() ? "" : " ");
+    const std::string lack = too_new == 0 ? "The CUDA plugin isn't installed"
+                                          : sprint("The CUDA plugin is too new for the driver, which is of version {}",
+                                                   machine.gpu_driver_version());
+    fail<DeviceError>("{}{}{}: `pip install \"jax[cuda{}]\"` brings the right one and its libraries.", hardware,
+                      hardware.empty() ? "" : " ", lack, version);
   }
   // A plugin for an older CUDA may suit a driver that a newer one doesn't.
   std::vector<std::string> lines;
   for (const std::string& plugin : plugins) {
     try {
-      return make_backend({.name = "gpu", .plugin = plugin, .devices = devices, .peers = Peers::Told});
+      return cuda::open("gpu", plugin, devices, machine);
     } catch (const StartError& error) {
       lines.emplace_back(error.what());
     }
@@ -91,6 +110,7 @@ std::shared_ptr<Backend> open_xla_cpu(int devices, const Machine& machine) {
 std::shared_ptr<Backend> open_path(const std::string& path, int devices, const Machine& machine) {
   BackendOptions options{.name = path, .plugin = real_file(path), .devices = devices};
   if (options.plugin.empty()) fail<DeviceError>("There is no such file. Give the path of a PJRT plugin's .so file.");
+  if (cuda::is_plugin(options.plugin)) return cuda::open(path, options.plugin, devices, machine);
   const auto is_libtpu = [](const fs::path& file) { return file.filename().string().starts_with("libtpu"); };
   if (!is_libtpu(path) && !is_libtpu(options.plugin) && options.plugin != real_file(machine.tpu_library)) {
     return make_backend(options);

@@ -15,4 +15,7 @@ std::shared_ptr<Backend> open(const std::string& kind, int devices = 0, const Ma
 /// The TPUs, else the GPUs, else null. It warns of hardware that it can't use, and loads nothing if there is none.
 std::shared_ptr<Backend> open_accelerator(int devices = 0, const Machine& machine = Machine::current());
 
+/// Compiles for so many H100s, which needn't be there, and runs nothing. Null if no CUDA plugin is installed.
+std::shared_ptr<Backend> open_described_gpus(int count, const Machine& machine = Machine::current());
+
 }  // namespace tahr::pjrt

@@ -1,8 +1,11 @@
 #include "tahr/backends/pjrt/machine.h"
 
 #include <glob.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -66,6 +69,7 @@ std::vector<std::string> pci_attribute(const std::string& root, std::string_view
 
 Machine Machine::current() {
   Machine machine{.package_folders = added_folders(), .tpu_library = environment("TPU_LIBRARY_PATH")};
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) machine.visible_gpus = visible;
   const auto add = [&](const std::vector<std::string>& folders) {
     machine.package_folders.insert(machine.package_folders.end(), folders.begin(), folders.end());
   };
@@ -101,6 +105,29 @@ bool Machine::has_gpu() const {
 
 bool Machine::has_gpu_driver() const {
   return !matches(root, "dev/nvidia[0-9]*").empty() || !matches(root, "usr/lib/wsl/lib/libcuda.so*").empty();
+}
+
+std::vector<std::string> Machine::gpu_files() const {
+  std::vector<std::string> files = matches(root, "dev/nvidia[0-9]*");
+  // A scheduler hides the GPUs of other jobs so.
+  std::erase_if(files, [](const std::string& file) { return access(file.c_str(), R_OK) != 0; });
+  for (std::string& file : files) file = fs::path(file).filename();
+  return files;
+}
+
+int Machine::gpu_count() const {
+  if (!visible_gpus) return static_cast<int>(gpu_files().size());
+  return visible_gpus->empty() ? 0 : static_cast<int>(std::ranges::count(*visible_gpus, ',')) + 1;
+}
+
+int Machine::gpu_driver_version() const {
+  // "NVRM version: NVIDIA UNIX x86_64 Kernel Module  550.54.15  Tue Mar  5 ..."
+  std::ifstream file(root + "/proc/driver/nvidia/version");
+  for (std::string word; file >> word;) {
+    int version = 0;
+    if (*std::from_chars(word.data(), word.data() + word.size(), version).ptr == '.') return version;
+  }
+  return 0;
 }
 
 std::vector<std::string> Machine::installed(const std::vector<std::string>& patterns) const {

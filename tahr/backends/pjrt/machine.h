@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@ struct Machine {
   std::vector<std::string> package_folders;
   /// TPU_LIBRARY_PATH.
   std::string tpu_library;
+  /// CUDA_VISIBLE_DEVICES.
+  std::optional<std::string> visible_gpus;
 
   static Machine current();
 
@@ -22,6 +25,15 @@ struct Machine {
   /// Whether there is an NVIDIA GPU, with or without its driver.
   bool has_gpu() const;
   bool has_gpu_driver() const;
+
+  /// The names of the device files of the GPUs that this process may open.
+  std::vector<std::string> gpu_files() const;
+
+  /// How many GPUs CUDA would show it.
+  int gpu_count() const;
+
+  /// The NVIDIA driver's main version, such as 550. Zero if it isn't known.
+  int gpu_driver_version() const;
 
   /// The files that match each of `patterns` in the package folders, in that order.
   std::vector<std::string> installed(const std::vector<std::string>& patterns) const;

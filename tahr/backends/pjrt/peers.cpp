@@ -6,6 +6,7 @@
 
 #include "tahr/core/job.h"
 #include "tahr/core/mpi/world.h"
+#include "tahr/core/rank_waits.h"
 #include "tahr/core/text.h"
 
 namespace tahr::pjrt {
@@ -33,7 +34,7 @@ void lend_store(PJRT_Client_Create_Args& args) {
   job::meet("starting a plugin");
   mpi::open_store();
   args.kv_get_callback = [](PJRT_KeyValueGetCallback_Args* get) {
-    const double patience = get->timeout_in_ms < 0 ? mpi::usual_patience() : get->timeout_in_ms / 1000.0;
+    const double patience = get->timeout_in_ms < 0 ? job::usual_patience() : get->timeout_in_ms / 1000.0;
     return get_value(get, patience, PJRT_Error_Code_DEADLINE_EXCEEDED);
   };
   args.kv_try_get_callback = [](PJRT_KeyValueTryGetCallback_Args* get) {

@@ -8,12 +8,13 @@
 #include <map>
 #include <mutex>
 
+#include "tahr/backends/pjrt/scoped_setting.h"
 #include "tahr/core/text.h"
 
 namespace tahr::pjrt {
 namespace {
 
-/// From mid-2025, when the Shardy partitioner became XLA's usual one. It has every entry that tahr calls.
+/// The first that takes Shardy's ops in a program as they are. Every entry that tahr calls is older.
 constexpr int kOldestMinorVersion = 70;
 
 /// Once the process is exiting, a plugin's own statics may be gone, so its objects are left to the system.
@@ -48,6 +49,10 @@ void Destroy::operator()(PJRT_LoadedExecutable* executable) const {
   destroy(*plugin, &PJRT_Api::PJRT_LoadedExecutable_Destroy, {.executable = executable});
 }
 
+void Destroy::operator()(PJRT_TopologyDescription* topology) const {
+  destroy(*plugin, &PJRT_Api::PJRT_TopologyDescription_Destroy, {.topology = topology});
+}
+
 const Plugin& Plugin::load(const std::string& path) {
   static std::mutex mutex;
   static auto& loaded = *new std::map<std::string, Plugin>;
@@ -57,8 +62,8 @@ const Plugin& Plugin::load(const std::string& path) {
 }
 
 Plugin::Plugin(const std::string& path) : path_(path), process_(getpid()) {
-  // XLA logs its routine to standard error. What matters comes back as errors, and a user's own setting stays.
-  setenv("TF_CPP_MIN_LOG_LEVEL", "3", 0);
+  // XLA's warnings and errors often hold the diagnosis, and its routine notes don't. It reads this as it loads.
+  const ScopedSetting log_level("TF_CPP_MIN_LOG_LEVEL", "1");
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (!library) fail<DeviceError>("The plugin can't be loaded ({}). Install it again.", dlerror());
   const auto get_api = reinterpret_cast<const PJRT_Api* (*)()>(dlsym(library, "GetPjrtApi"));
@@ -76,6 +81,20 @@ Plugin::Plugin(const std::string& path) : path_(path), process_(getpid()) {
 }
 
 void Plugin::await(const Handle<PJRT_Event>& event) const { call(&PJRT_Api::PJRT_Event_Await, {.event = event.get()}); }
+
+double Plugin::planned_bytes(const Handle<PJRT_Executable>& executable) const {
+  const auto plan = call(&PJRT_Api::PJRT_Executable_GetCompiledMemoryStats, {.executable = executable.get()});
+  return static_cast<double>(plan.argument_size_in_bytes + plan.output_size_in_bytes - plan.alias_size_in_bytes +
+                             plan.temp_size_in_bytes);
+}
+
+Padded<PJRT_Program> as_program(std::string_view stablehlo) {
+  constexpr std::string_view kFormat = "mlir";
+  return Padded<PJRT_Program>({.code = const_cast<char*>(stablehlo.data()),
+                               .code_size = stablehlo.size(),
+                               .format = kFormat.data(),
+                               .format_size = kFormat.size()});
+}
 
 std::string Plugin::api_version() const {
   return sprint("{}.{}", api_->pjrt_api_version.major_version, api_->pjrt_api_version.minor_version);

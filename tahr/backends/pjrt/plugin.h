@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "tahr/core/error.h"
@@ -28,6 +29,9 @@ struct Padded {
   std::byte zeros[256]{};
 };
 
+/// It points into the text.
+Padded<PJRT_Program> as_program(std::string_view stablehlo);
+
 class Plugin;
 
 struct Destroy {
@@ -38,6 +42,7 @@ struct Destroy {
   void operator()(PJRT_Event* event) const;
   void operator()(PJRT_Executable* executable) const;
   void operator()(PJRT_LoadedExecutable* executable) const;
+  void operator()(PJRT_TopologyDescription* topology) const;
 };
 
 template <class Object>
@@ -65,6 +70,9 @@ class Plugin {
 
   /// Waits for the event, and throws its error if it has one.
   void await(const Handle<PJRT_Event>& event) const;
+
+  /// What one device needs to run the program, by the compiler's plan.
+  double planned_bytes(const Handle<PJRT_Executable>& executable) const;
 
   const std::string& path() const { return path_; }
 

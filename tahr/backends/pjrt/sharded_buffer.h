@@ -31,15 +31,21 @@ struct Run {
   std::vector<Handle<PJRT_Event>> done;
 };
 
-/// A value with one shard on each device: its share of the rows if `split`, and otherwise a copy.
+/// A value with one shard on each device: its share of the rows if `has_shared_rows`, its part if it has a `split`, and
+/// otherwise a copy.
 struct ShardedBuffer : Buffer {
-  static BufferPtr upload(const GroupPtr& group, const Array& array, Placement placement);
+  static BufferPtr upload(const GroupPtr& group, const Array& array, Placement placement, const Sharding& split = {});
 
   Array read() const override;
+  Sharding sharding() const override { return split; }
+
+  /// Whether `read` would find its run ended.
+  bool is_ready() const;
 
   GroupPtr group;
   TensorType type;
-  bool split = false;
+  bool has_shared_rows = false;
+  Sharding split;
   std::vector<DeviceBuffer> shards;
   /// Null for an upload.
   std::shared_ptr<const Run> source;

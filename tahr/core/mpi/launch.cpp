@@ -30,7 +30,7 @@ bool is_typed_in_slurm_shell() {
 Launch read_launch() {
   using enum Launch::Protocol;
   if (environment("TAHR_MPI") == "off") return {};
-  const int here = number_in("MPI_LOCALNRANKS");
+  const int here = number_in(is_set("OMPI_COMM_WORLD_LOCAL_SIZE") ? "OMPI_COMM_WORLD_LOCAL_SIZE" : "MPI_LOCALNRANKS");
   const auto sized = [&](const char* size, const char* rank, Launch::Protocol protocol) {
     return number_in(size) == 1 ? Launch() : Launch{number_in(rank), number_in(size), size, protocol, here};
   };
@@ -55,15 +55,19 @@ Launch read_launch() {
   return is_set("PMI_RANK") ? unsized("PMI_RANK", Pmi) : Launch();
 }
 
-/// Before `main`, so that all of a program's output comes once. Standard error stays, for a rank's own failures.
+/// Before `main`, so that all of a program's output comes once.
 [[gnu::constructor]] void silence_later_ranks() {
-  const int nowhere = Launch::get().rank > 0 ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
+  if (Launch::get().rank > 0) drop_standard_output();
+}
+
+}  // namespace
+
+void drop_standard_output() {
+  const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
   if (nowhere < 0) return;
   dup2(nowhere, STDOUT_FILENO);
   close(nowhere);
 }
-
-}  // namespace
 
 const Launch& Launch::get() {
   static const Launch& launch = *new Launch(read_launch());

@@ -23,4 +23,7 @@ struct Launch {
   static const Launch& get();
 };
 
+/// For every rank but the first. Standard error stays, for a rank's own failures.
+void drop_standard_output();
+
 }  // namespace tahr::mpi

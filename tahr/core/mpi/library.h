@@ -1,50 +1,51 @@
 #pragma once
 
-#define MPICH_SKIP_MPICXX
-#include <mpi.h>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
 
-#ifndef MPICH
-#error "tahr is built with MPICH's mpi.h, whose constants need no library at link time."
-#endif
+#include "tahr/core/mpi/launch.h"
 
 namespace tahr::mpi {
 
-/// The functions of an MPI with MPICH's binary interface. It is loaded only under a launcher, so nothing else needs it.
+/// The part of MPI that tahr uses, over either of its two binary interfaces: MPICH's and Open MPI's. It is loaded only
+/// under a launcher, so nothing else needs it.
 class Library {
-  /// Converts to whichever function pointer it initializes.
-  struct Symbol {
-    void* address;
-
-    template <class Function>
-    operator Function*() const {
-      return reinterpret_cast<Function*>(address);
-    }
-  };
-
-  static void* load();
-  Symbol find(const char* name) const;
-
-  void* handle_ = load();
-
  public:
-  /// Whether it can join a job through PMIx.
-  bool has_pmix() const;
+  /// A transfer that has begun.
+  using Request = intptr_t;
 
-  decltype(&MPI_Abort) abort = find("MPI_Abort");
-  decltype(&MPI_Comm_dup) comm_dup = find("MPI_Comm_dup");
-  decltype(&MPI_Comm_rank) comm_rank = find("MPI_Comm_rank");
-  decltype(&MPI_Comm_size) comm_size = find("MPI_Comm_size");
-  decltype(&MPI_Finalize) finalize = find("MPI_Finalize");
-  decltype(&MPI_Finalized) finalized = find("MPI_Finalized");
-  decltype(&MPI_Get_count) get_count = find("MPI_Get_count");
-  decltype(&MPI_Iallgather) iallgather = find("MPI_Iallgather");
-  decltype(&MPI_Iallreduce) iallreduce = find("MPI_Iallreduce");
-  decltype(&MPI_Init_thread) init_thread = find("MPI_Init_thread");
-  decltype(&MPI_Initialized) initialized = find("MPI_Initialized");
-  decltype(&MPI_Iprobe) iprobe = find("MPI_Iprobe");
-  decltype(&MPI_Isend) isend = find("MPI_Isend");
-  decltype(&MPI_Recv) recv = find("MPI_Recv");
-  decltype(&MPI_Test) test = find("MPI_Test");
+  /// Throws a DeviceError if there is none.
+  static std::unique_ptr<Library> load();
+
+  virtual ~Library() = default;
+
+  /// False where it surely can't join a job that was started so.
+  virtual bool understands(Launch::Protocol protocol) const = 0;
+
+  virtual bool has_initialized() const = 0;
+  virtual bool has_finalized() const = 0;
+  virtual void initialize() = 0;
+  virtual void finalize() = 0;
+  virtual void abort(int status) = 0;
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+
+  /// Comes before any transfer, and keeps tahr's apart from those of the program's other libraries.
+  virtual void open_channel() = 0;
+
+  virtual Request start_gather(std::string_view own, char* all) = 0;
+  virtual Request start_sum(std::span<uint32_t> words, bool as_floats) = 0;
+  virtual Request start_send(std::string_view message, int rank) = 0;
+
+  /// Whether the transfer has ended. After that, the request is spent.
+  virtual bool test(Request request) = 0;
+
+  /// A message from any rank, if one has come.
+  virtual std::optional<std::string> receive() = 0;
 };
 
 }  // namespace tahr::mpi

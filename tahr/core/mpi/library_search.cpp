@@ -46,15 +46,26 @@ void add_library_folders(const std::filesystem::path& prefix, Folders& folders) 
 
 /// Every version of ldconfig's cache holds its paths as C strings.
 void add_system_folders(Folders& folders) {
+  const std::vector<std::string> names = library_names();
   std::ifstream cache("/etc/ld.so.cache", std::ios::binary);
   for (std::string text; std::getline(cache, text, '\0');) {
     const std::filesystem::path path = text;
-    if (path.is_absolute() && std::ranges::count(kLibraryNames, path.filename().string()) > 0)
+    if (path.is_absolute() && std::ranges::count(names, path.filename().string()) > 0)
       folders.push_back(path.parent_path());
   }
 }
 
 }  // namespace
+
+std::vector<std::string> library_names() {
+  const std::string open_mpi = "libmpi.so.40";
+  if (Launch::get().protocol == Launch::Protocol::OpenMpi) return {open_mpi};
+  // The second is Debian's and Ubuntu's.
+  std::vector<std::string> names{"libmpi.so.12", "libmpich.so.12"};
+  // Open MPI always speaks PMIx, and MPICH only if it was built to.
+  if (Launch::get().protocol == Launch::Protocol::Pmix) names.insert(names.begin(), open_mpi);
+  return names;
+}
 
 std::string find_library() {
   Folders folders = folders_in("LD_LIBRARY_PATH");
@@ -67,11 +78,11 @@ std::string find_library() {
   add_system_folders(folders);
   folders.insert(folders.end(), own.begin(), own.end());
   for (const std::filesystem::path& folder : folders) {
-    for (const char* name : kLibraryNames) {
+    for (const std::string& name : library_names()) {
       if (is_present(folder / name)) return folder / name;
     }
   }
-  return kLibraryNames[0];
+  return library_names().front();
 }
 
 }  // namespace tahr::mpi

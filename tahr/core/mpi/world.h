@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,12 +13,6 @@ namespace tahr::mpi {
 
 /// How many ranks there are. This starts MPI only if the launcher hasn't said.
 int world_size();
-
-/// Held through a series of calls that no other thread may come between.
-std::unique_lock<std::recursive_mutex> take_turn();
-
-/// How long a rank waits for the others before it ends the job: TAHR_MPI_TIMEOUT.
-double usual_patience();
 
 /// Each rank's bytes, one after another. All give as many. Nothing if they haven't come within `patience` seconds.
 std::optional<std::string> gather(std::string_view own, double patience);
@@ -39,10 +32,7 @@ bool is_running();
 /// Ends MPI in good order, unless another library started it.
 void finish();
 
-/// Prints the message, and ends every rank.
-[[noreturn]] void abort_job(std::string_view message, int status = 1);
-
-/// Ends the job, because `what` has waited for longer than the usual patience.
-[[noreturn]] void give_up(std::string_view what);
+/// Ends every rank. It does nothing until MPI has started.
+void abort_if_started(int status);
 
 }  // namespace tahr::mpi

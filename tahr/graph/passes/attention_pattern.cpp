@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "tahr/graph/ops/attention.h"
+#include "tahr/graph/passes/ramps.h"
 
 namespace tahr {
 namespace {
@@ -29,16 +30,18 @@ AxisList long_axes(const Shape& shape) {
   return axes;
 }
 
-/// Whether it is `below_diagonal` of the scores.
+/// Whether it is `below_diagonal` of the scores, however the positions were counted.
 bool is_causal_mask(const Spread& mask, int rank) {
   const Node& node = mask.source.node();
-  if (node.op != Op::LessEqual || mask.axes != AxisList{rank - 2, rank - 1} || literal_value(node.inputs[1]) != 0.0)
-    return false;
-  const Node& lead = node.inputs[0].node();
-  const auto counts_along = [&](int axis) {
-    return lead.inputs[1 - axis].node().op == Op::Iota && lead.inputs[1 - axis].node().as<AxisList>()[0] == axis;
-  };
-  return lead.op == Op::Sub && counts_along(0) && counts_along(1);
+  if (node.op != Op::LessEqual && node.op != Op::Less) return false;
+  const std::optional<Ramp> lead = difference_of_ramps(node.inputs[0], node.inputs[1]);
+  if (!lead || lead->first != (node.op == Op::Less ? -1 : 0)) return false;
+  std::vector<int64_t> steps(rank);
+  for (const int axis : long_axes(mask.source.shape())) steps[mask.axes[axis]] = lead->steps[axis];
+  std::vector<int64_t> key_less_query(rank);
+  key_less_query[rank - 2] = -1;
+  key_less_query[rank - 1] = 1;
+  return steps == key_less_query;
 }
 
 class AttentionMatcher {

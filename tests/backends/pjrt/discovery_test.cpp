@@ -6,66 +6,13 @@
 
 #include <filesystem>
 
-#include "tahr/core/atomic_file.h"
 #include "tahr/core/text.h"
 #include "tahr/runtime/devices.h"
 #include "tahr/top/devices.h"
-#include "tests/backends/pjrt/support.h"
+#include "tests/backends/pjrt/fake_machine.h"
 
 namespace tahr::testing {
 namespace {
-
-namespace fs = std::filesystem;
-
-constexpr int kResourceExhausted = 8;
-constexpr int kInternal = 13;
-
-/// Makes a stage of the mock plugin fail until the end of the scope.
-struct Fault {
-  Fault(const std::string& stage, const std::string& message = "", int code = kInternal)
-      : stage("MOCK_PLUGIN_FAULT", stage),
-        message("MOCK_PLUGIN_MESSAGE", message),
-        code("MOCK_PLUGIN_CODE", std::to_string(code)) {}
-
-  Setting stage;
-  Setting message;
-  Setting code;
-};
-
-class FakeMachine : public ::testing::Test {
- protected:
-  std::string add_file(const std::string& path, const std::string& bytes) {
-    fs::create_directories(fs::path(folder / path).parent_path());
-    write_file(folder / path, bytes);
-    return folder / path;
-  }
-
-  void add_pci_device(const std::string& vendor, const std::string& device, const std::string& kind = "0xff0000") {
-    const std::string slot = sprint("sys/bus/pci/devices/0000:00:{:02}.0/", slots++);
-    add_file(slot + "vendor", vendor + "\n");
-    add_file(slot + "device", device + "\n");
-    add_file(slot + "class", kind + "\n");
-  }
-
-  void add_tpu() { add_pci_device("0x1ae0", "0x0063"); }
-  std::string add_mock(const std::string& path) { return add_file(path, contents(MOCK_PLUGIN)); }
-  std::string add_libtpu() { return add_mock("site [1]/libtpu/libtpu.so"); }
-
-  std::shared_ptr<Backend> open(const std::string& kind, int devices = 0) { return pjrt::open(kind, devices, machine); }
-
-  std::shared_ptr<Backend> working_tpu() {
-    add_tpu();
-    add_libtpu();
-    return open("tpu");
-  }
-
-  const TemporaryFolder folder;
-  pjrt::Machine machine{folder.path(), {folder / "site [1]"}};
-  const Setting real{"MOCK_PLUGIN_REAL", cpu_plugin()};
-  const Setting no_cache{"TAHR_COMPILE_CACHE", "off"};
-  const Warnings warnings;
-  int slots = 0;
-};
 
 std::string message_of(const std::function<void()>& action) {
   try {
@@ -163,9 +110,12 @@ TEST_F(FakeMachine, ACompileErrorNamesTheLayerThatThePluginPointsAt) {
 
 TEST_F(FakeMachine, LackOfMemoryAtAnyStageIsADeviceError) {
   const std::shared_ptr<Backend> tpu = working_tpu();
+  const Buffers data = product_in("wide").upload(*tpu);
   for (const char* stage : {"compile", "launch", "await"}) {
     const Fault fault(stage, "Used 17G of 16G hbm.", kResourceExhausted);
-    EXPECT_TRUE(refuses([&] { product_in("wide").run(*tpu); }, {"tpu:4 ran out of memory", "'wide'", "17G"})) << stage;
+    EXPECT_TRUE(refuses([&] { product_in("wide").compile(*tpu)->run(data)[0]->read(); },
+                        {"tpu:4 ran out of memory", "'wide'", "17G"}))
+        << stage;
   }
   const Fault fault("upload", "No free block.", kResourceExhausted);
   EXPECT_TRUE(refuses([&] { product_in("wide").upload(*tpu); }, {"no room", "(6, 5)"}));
@@ -174,8 +124,9 @@ TEST_F(FakeMachine, LackOfMemoryAtAnyStageIsADeviceError) {
 TEST_F(FakeMachine, ARunDoesNotWaitAndItsLateFailureComesWithTheRead) {
   const std::shared_ptr<Backend> tpu = working_tpu();
   const Call call = product_in("dense");
+  const Buffers data = call.upload(*tpu);
   const Fault fault("await", "The core halted.");
-  const Buffers results = call.compile(*tpu)->run(call.upload(*tpu));
+  const Buffers results = call.compile(*tpu)->run(data);
   const std::string message = message_of([&] { results[0]->read(); });
   EXPECT_TRUE(message.starts_with("The device tpu:4 failed while running 'test_step'.")) << message;
   EXPECT_TRUE(message.ends_with("The core halted.")) << message;

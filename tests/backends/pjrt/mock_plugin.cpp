@@ -3,13 +3,16 @@
 //
 // MOCK_PLUGIN_REAL is the CPU plugin's path. MOCK_PLUGIN_FAULT is "old", or the stage that fails: "start", "upload",
 // "compile", "launch" or "await". It fails with the code in MOCK_PLUGIN_CODE and the message in MOCK_PLUGIN_MESSAGE.
+// With MOCK_PLUGIN_PLATFORM it passes for another kind. It notes what it is asked in the file MOCK_PLUGIN_LOG.
 
 #include <dlfcn.h>
 #include <pjrt_c_api.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <numeric>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +28,8 @@ struct {
 } thread_local own_error;
 
 std::string setting(const char* name) { return std::getenv(name) ? std::getenv(name) : ""; }
+
+void note(std::string_view line) { std::ofstream(setting("MOCK_PLUGIN_LOG"), std::ios::app) << line << '\n'; }
 
 PJRT_Error* error(int code, const std::string& message) {
   own_error = {static_cast<PJRT_Error_Code>(code), message};
@@ -54,6 +59,33 @@ PJRT_Error* forward(std::string_view stage, PJRT_Error* (*entry)(Args*), Args* a
   if (PJRT_Error* failure = outdated(args)) return failure;
   if (PJRT_Error* failure = fault(stage)) return failure;
   return entry(args);
+}
+
+/// Takes a GPU's options, of which only the number of visible devices has an effect.
+PJRT_Error* create(PJRT_Client_Create_Args* args) {
+  const std::string_view name = "cpu_device_count";
+  PJRT_NamedValue count{.struct_size = sizeof count,
+                        .name = name.data(),
+                        .name_size = name.size(),
+                        .type = PJRT_NamedValue_kInt64,
+                        .int64_value = 4,
+                        .value_size = 1};
+  for (const PJRT_NamedValue& option : std::span(args->create_options, args->num_options)) {
+    std::string line = std::string(option.name, option.name_size) + " =";
+    if (option.type == PJRT_NamedValue_kBool) line += option.bool_value ? " true" : " false";
+    if (option.type == PJRT_NamedValue_kFloat) line += " " + std::to_string(option.float_value);
+    if (option.type == PJRT_NamedValue_kInt64List) {
+      count.int64_value = static_cast<int64_t>(option.value_size);
+      for (const int64_t device : std::span(option.int64_array_value, option.value_size))
+        line += " " + std::to_string(device);
+    }
+    note(line);
+  }
+  args->create_options = &count;
+  args->num_options = 1;
+  PJRT_Error* failure = forward("start", real->PJRT_Client_Create, args);
+  args->create_options = nullptr;
+  return failure;
 }
 
 /// Gives the device's own layout, column-major here, unless another is asked for.
@@ -95,10 +127,20 @@ extern "C" const PJRT_Api* GetPjrtApi() {
   api = *real;
   api.pjrt_api_version.minor_version = setting("MOCK_PLUGIN_FAULT") == "old" ? 40 : 120;
   replace_errors(api);
-  api.PJRT_Client_Create = [](auto* args) { return forward("start", real->PJRT_Client_Create, args); };
-  api.PJRT_Client_Compile = [](auto* args) { return forward("compile", real->PJRT_Client_Compile, args); };
-  api.PJRT_Event_Await = [](auto* args) { return forward("await", real->PJRT_Event_Await, args); };
-  api.PJRT_Client_BufferFromHostBuffer = [](auto* args) {
+  note("log level " + setting("TF_CPP_MIN_LOG_LEVEL"));
+  api.PJRT_Client_Create = create;
+  api.PJRT_Client_Compile = [](PJRT_Client_Compile_Args* args) {
+    note("options " + std::string(args->compile_options, args->compile_options_size));
+    note({args->program->code, args->program->code_size});
+    return forward("compile", real->PJRT_Client_Compile, args);
+  };
+  api.PJRT_Event_Await = [](auto* args) {
+    note("await");
+    return forward("await", real->PJRT_Event_Await, args);
+  };
+  api.PJRT_Client_BufferFromHostBuffer = [](PJRT_Client_BufferFromHostBuffer_Args* args) {
+    note(args->host_buffer_semantics == PJRT_HostBufferSemantics_kImmutableOnlyDuringCall ? "upload and wait"
+                                                                                          : "upload");
     return forward("upload", real->PJRT_Client_BufferFromHostBuffer, args);
   };
   api.PJRT_LoadedExecutable_Execute = [](PJRT_LoadedExecutable_Execute_Args* args) {
@@ -107,8 +149,8 @@ extern "C" const PJRT_Api* GetPjrtApi() {
   };
   api.PJRT_Buffer_ToHostBuffer = to_host;
   api.PJRT_Client_PlatformName = [](PJRT_Client_PlatformName_Args* args) -> PJRT_Error* {
-    args->platform_name = "tpu";
-    args->platform_name_size = 3;
+    args->platform_name = setting("MOCK_PLUGIN_PLATFORM") == "cuda" ? "cuda" : "tpu";
+    args->platform_name_size = std::string_view(args->platform_name).size();
     return nullptr;
   };
   return &api;

@@ -37,8 +37,8 @@ def test_devices_and_layouts_that_cannot_be_obeyed_are_refused():
     layouts = keras.distribution.LayoutMap(
         keras.distribution.DeviceMesh((1, 2), ("batch", "model"), ["xla-cpu:0", "xla-cpu:1"])
     )
-    layouts[".*kernel"] = (None, "model")
-    with keras.distribution.ModelParallel(layout_map=layouts).scope(), pytest.raises(tahr.DeviceError, match="kernel"):
+    layouts[".*kernel"] = ("model", None)
+    with keras.distribution.ModelParallel(layout_map=layouts).scope(), pytest.raises(tahr.InputError, match="divide 5"):
         small_model()
 
 

@@ -195,12 +195,25 @@ class TiledAttention : public PlanStep {
       const int64_t rows = row_step == 0 ? 1 : tile.queries;
       const int64_t columns = column_step == 0 ? 1 : tile.keys;
       const uint8_t* row = mask->at<uint8_t>(tile.frame, tile.matrix, tile.first_query, tile.first_key);
-      int64_t seen = 0;
+      // A flag is 0 or 1, so eight that lie side by side are read at once.
+      constexpr uint64_t kAllSet = 0x0101010101010101;
+      const int64_t in_words = column_step == 1 ? columns / 8 * 8 : 0;
+      uint64_t any = 0;
+      uint64_t all = kAllSet;
       for (int64_t i = 0; i < rows; ++i, row += row_step) {
-        for (int64_t j = 0; j < columns; ++j) seen += row[j * column_step];
+        for (int64_t j = 0; j < in_words; j += 8) {
+          uint64_t flags = 0;
+          std::memcpy(&flags, row + j, sizeof flags);
+          any |= flags;
+          all &= flags;
+        }
+        for (int64_t j = in_words; j < columns; ++j) {
+          any |= row[j * column_step];
+          all &= row[j * column_step] * kAllSet;
+        }
       }
-      if (seen == 0) return Sight::None;
-      sees_all &= seen == rows * columns;
+      if (any == 0) return Sight::None;
+      sees_all &= all == kAllSet;
     }
     return sees_all ? Sight::All : Sight::Some;
   }

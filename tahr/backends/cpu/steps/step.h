@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tahr/backends/cpu/fusion.h"
+#include "tahr/backends/cpu/prepared_weights.h"
 #include "tahr/graph/precision.h"
 
 namespace tahr::cpu {
@@ -24,6 +25,8 @@ struct Addresses {
   std::byte* const* values;
   /// The step's own memory, aligned to a cache line. It holds nothing from one run to the next.
   std::byte* scratch;
+  /// For each value. Null unless it is a variable that the program only reads.
+  PreparedWeights* const* prepared;
 
   float* floats_at(size_t scratch_offset) const { return reinterpret_cast<float*>(scratch + scratch_offset); }
 

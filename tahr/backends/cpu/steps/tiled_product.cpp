@@ -26,6 +26,9 @@ constexpr int64_t kMostWideBlockDepth = 192;
 /// From this many rows on, it pays to copy a block of `b` into panels.
 constexpr int64_t kLeastRowsToPack = 96;
 
+/// With more rows, packing a weight anew is too small a part of the work to be worth the memory of keeping it.
+constexpr int64_t kMostRowsToKeepPanels = 512;
+
 /// The lines of a transposed `a` compete for the same sets of the cache if they are this far apart.
 constexpr int64_t kLeastStepToPack = 128;
 
@@ -68,6 +71,7 @@ class TiledProduct : public PlanStep {
   }
 
   void run(const Addresses& frame) override {
+    kept_panels_ = find_panels(frame);
     const int64_t tasks = product_.batch * row_parts_ * column_parts_ * depth_parts_;
     share_evenly(tasks, threads_, [&](int64_t begin, int64_t end, int thread) {
       for (int64_t task = begin; task < end; ++task)
@@ -79,6 +83,25 @@ class TiledProduct : public PlanStep {
   }
 
  private:
+  /// All of `b` in panels of its full depth, if it is a weight that stays the same.
+  const float* find_panels(const Addresses& frame) const {
+    const auto& [batch, rows, depth, columns, a, b, out] = product_;
+    const int64_t width = simd_.panel_columns;
+    PreparedWeights* forms = frame.prepared[b.view.value];
+    if (!forms || batch > 1 || rows > kMostRowsToKeepPanels || (b.column_step == 1 && b.row_step <= width))
+      return nullptr;
+    const int64_t panels = divide_up(product_.columns, width);
+    return forms->find(panels_key_, panels * width * depth, [&](float* to) {
+      const Product& all = product_;
+      share_evenly(panels, threads_, [&](int64_t begin, int64_t end, int) {
+        for (int64_t column = begin * width; column < end * width; column += width) {
+          copy(frame.at<float>(all.b.view) + column * all.b.column_step, {all.b.row_step, all.b.column_step},
+               to + column * all.depth, width, all.depth, std::min(width, all.columns - column));
+        }
+      });
+    });
+  }
+
   /// Chooses the grid in which a task reads the least.
   void share_out() {
     const auto& [batch, rows, depth, columns, a, b, out] = product_;
@@ -125,6 +148,11 @@ class TiledProduct : public PlanStep {
                          .c = result + rows.begin * all_columns + column,
                          .c_row_step = all_columns,
                          .adds = k > depth.begin};
+        if (kept_panels_) {
+          block.b_row_step = simd_.panel_columns;
+          block.b_panel_step = all_depth * simd_.panel_columns;
+          block.b = kept_panels_ + column * all_depth + k * simd_.panel_columns;
+        }
         multiply_block(block, room);
       }
     }
@@ -153,7 +181,7 @@ class TiledProduct : public PlanStep {
 
   void multiply_block(const simd::Gemm& block, float* room) const {
     simd::Gemm band = block;
-    if (packs_b_) pack_b(band, room);
+    if (packs_b_ && !kept_panels_) pack_b(band, room);
     const int64_t band_rows = has_thin_bands_ ? kTileRows : kBandRows;
     for (int64_t row = 0; row < block.rows; row += band.rows) {
       // The last band takes what is left over, unless that is enough for a tile.
@@ -214,13 +242,18 @@ class TiledProduct : public PlanStep {
     if (block.depth == depth && block.columns == columns) band.upcoming[1] = next_band(band.c, columns);
     if (block.depth == depth || block.depth * (rows + columns) > kBlockFloats) return;
     if (a.row_step == 1 && a.column_step == block.rows) band.upcoming[0] = share_of_next(block.a, a.column_step);
-    if (b.row_step == block.columns) band.upcoming[1] = share_of_next(block.b, b.row_step);
+    if (b.row_step == block.columns && !kept_panels_) band.upcoming[1] = share_of_next(block.b, b.row_step);
   }
 
   const Product product_;
   const int threads_;
   const decltype(simd::BlockKernels::copy) copy_ = simd::block_kernels().copy;
   const simd::GemmKernels simd_ = simd::gemm_kernels();
+  const PreparedWeights::Key panels_key_{
+      static_cast<int64_t>(Op::Dot), product_.b.view.layout.offset, product_.depth, product_.columns,
+      product_.b.row_step,           product_.b.column_step};
+  /// For the present run.
+  const float* kept_panels_ = nullptr;
   int64_t row_parts_ = 1;
   int64_t column_parts_ = 1;
   int64_t depth_parts_ = 1;

@@ -54,6 +54,9 @@ class WinogradConvolution : public PlanStep {
   WinogradConvolution(const Convolution& conv, PointCounts points)
       : conv_(conv), point_count_(points[0] * points[1]), threads_(threads_to_multiply(conv.multiplications())) {
     describe_tiles(points);
+    kernel_key_ = {static_cast<int64_t>(conv.op), conv.kernel.layout.offset, points[0], points[1],
+                   conv.window.strides[0],        conv.window.strides[1]};
+    kernel_key_.insert(kernel_key_.end(), conv.kernel_shape.begin(), conv.kernel_shape.end());
     const int64_t x_step = padded_row(depth_);
     const int64_t y_step = padded_row(filters_);
     const int64_t least_tiles = std::clamp(std::min(depth_, filters_) / 2, kLeastChunkTiles, 3 * kLeastChunkTiles);
@@ -69,7 +72,8 @@ class WinogradConvolution : public PlanStep {
   }
 
   void run(const Addresses& frame) override {
-    if (conv_.op != Op::ConvKernelGrad) transform_kernel(frame);
+    kernel_points_.kept = nullptr;
+    if (conv_.op != Op::ConvKernelGrad && !find_kept_kernel(frame)) transform_kernel(frame);
     for (int64_t first = 0; first < tile_rows_; first += chunk_rows_) {
       const int64_t rows = std::min(chunk_rows_, tile_rows_ - first);
       each_tile_row(frame, first, rows, [&](const TileRow& row) { take_to_points(row); });
@@ -85,9 +89,11 @@ class WinogradConvolution : public PlanStep {
     size_t offset;
     int64_t row_step;
     int64_t point_step;
+    /// If set, they are there instead.
+    float* kept = nullptr;
 
     float* at(const Addresses& frame, int64_t point, int64_t row = 0) const {
-      return frame.floats_at(offset) + point * point_step + row * row_step;
+      return (kept ? kept : frame.floats_at(offset)) + point * point_step + row * row_step;
     }
   };
 
@@ -131,6 +137,16 @@ class WinogradConvolution : public PlanStep {
   }
 
   float* room(const Addresses& frame, int thread) const { return frame.floats_at(rooms_) + thread * room_size_; }
+
+  bool find_kept_kernel(const Addresses& frame) {
+    PreparedWeights* forms = frame.prepared[conv_.kernel.value];
+    if (!forms) return false;
+    kernel_points_.kept = forms->find(kernel_key_, point_count_ * kernel_points_.point_step, [&](float* to) {
+      kernel_points_.kept = to;
+      transform_kernel(frame);
+    });
+    return kernel_points_.kept != nullptr;
+  }
 
   /// To its points, or for its gradient back from them, one row of its matrices at a time.
   void transform_kernel(const Addresses& frame) const {
@@ -239,6 +255,7 @@ class WinogradConvolution : public PlanStep {
   int64_t tile_rows_;
   int64_t chunk_rows_;
   Matrices x_points_, y_points_, kernel_points_;
+  PreparedWeights::Key kernel_key_;
   size_t transposed_ = 0;
   size_t rooms_;
   int64_t room_size_;

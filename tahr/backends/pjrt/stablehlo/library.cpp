@@ -1,5 +1,4 @@
 #include "tahr/backends/pjrt/stablehlo/lowerings.h"
-#include "tahr/backends/pjrt/stablehlo/module.h"
 
 namespace tahr::stablehlo {
 

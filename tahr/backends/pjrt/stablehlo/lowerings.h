@@ -2,6 +2,7 @@
 
 // Each writes one family of ops. The node's result has at least one element.
 
+#include "tahr/backends/pjrt/stablehlo/platform.h"
 #include "tahr/backends/pjrt/stablehlo/writer.h"
 #include "tahr/graph/graph.h"
 #include "tahr/graph/precision.h"
@@ -17,7 +18,10 @@ Value pooling(Writer& out, const Node& node, const Values& in);
 Value extreme_across_devices(Writer& out, const Node& node, const Values& in);
 
 /// Matrix products and convolutions.
-Value product(Writer& out, const Node& node, Values in, Precision precision);
+Value product(Writer& out, const Node& node, Values in, Precision precision, Platform platform);
+
+/// Whether XLA can run this op of the family Library.
+bool has_library_op(Op op);
 
 /// Those for which `has_library_op`.
 Values library(Writer& out, const Node& node, const Values& in);
@@ -26,7 +30,7 @@ Values library(Writer& out, const Node& node, const Values& in);
 Values control(Writer& out, const Node& node, const Values& in,
                const std::function<Values(const Graph& body, const Values& arguments)>& write);
 
-/// `x`, such that all its readers see the same bits. `never` is a false that the compiler can't see.
+/// `x`, such that all its readers on a CPU see the same bits. `never` is a false that the compiler can't see.
 Value computed_once(Writer& out, const Value& x, const Value& never);
 
 }  // namespace tahr::stablehlo

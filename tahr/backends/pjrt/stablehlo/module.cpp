@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "tahr/backends/pjrt/stablehlo/lowerings.h"
+#include "tahr/backends/pjrt/stablehlo/marks.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/axis_rules.h"
 #include "tahr/graph/ops/building.h"
@@ -14,14 +15,6 @@ namespace tahr::stablehlo {
 namespace {
 
 constexpr int64_t kLargestInlineConstant = 4096;
-constexpr int kNoAxis = -1;
-
-/// Shardy's mark for a tensor that is split along one axis, or else is whole on every device.
-std::string sharding(int rank, int split_axis) {
-  std::vector<std::string> axes(rank, "{}");
-  if (split_axis != kNoAxis) axes[split_axis] = "{\"batch\"}";
-  return sprint("#sdy.sharding<@mesh, [{}]>", join(axes));
-}
 
 std::unordered_set<const Node*> operands_of_equal(const std::vector<const Node*>& nodes) {
   std::unordered_set<const Node*> operands;
@@ -44,7 +37,8 @@ bool is_mispartitioned(Op op) {
 
 class Emitter {
  public:
-  Emitter(const Program& program, int devices) : program_(program), devices_(devices) {}
+  Emitter(const Program& program, int devices, Platform platform)
+      : program_(program), devices_(devices), platform_(platform) {}
 
   Module emit() && {
     Values arguments;
@@ -53,7 +47,9 @@ class Emitter {
       const bool is_resident = program_.placements[i] == Placement::ResidentBatch;
       const Shape& shape = program_.graph.parameters[i].shape();
       const bool has_rows = is_split(shape, is_resident ? Placement::Batch : program_.placements[i], devices_);
-      arguments.push_back(is_resident && has_rows ? shared_out(argument(i), 0) : argument(i));
+      arguments.push_back(has_rows && (is_resident || program_.devices_per_row > 1) ? marks_.shared_out(argument(i), 0)
+                                                                                    : argument(i));
+      marks_.note_weight(arguments.back(), split_of(i));
       rows.push_back(has_rows ? std::optional(Split{0, shape[0]}) : std::nullopt);
     }
     if (devices_ > 1) noise_axes_ = noise_axes(program_.graph, rows);
@@ -62,38 +58,45 @@ class Emitter {
     out_.ops("func.return", results, {});
 
     std::vector<std::string> result_types;
-    for (const Value& result : results) result_types.push_back(declared(result.type));
+    for (size_t i = 0; i < results.size(); ++i)
+      result_types.push_back(
+          declared(results[i].type, i < program_.updates.size() ? split_of(program_.updates[i]) : Sharding()));
     module_.text = sprint(
         "module @{} attributes {{mhlo.num_partitions = {} : i32, mhlo.num_replicas = 1 : i32}} {{\n"
         "{}  func.func @main(\n      {})\n      -> ({}) {{\n{}  }}\n}}\n",
         string_literal(program_.name.empty() ? "program" : program_.name), devices_,
-        devices_ > 1 ? sprint("  sdy.mesh @mesh = <[\"batch\"={}]>\n", devices_) : "", join(parameters_, ",\n      "),
+        devices_ > 1 ? sprint("  {}\n", marks_.mesh()) : "", join(parameters_, ",\n      "),
         join(result_types, ",\n          "), out_.text());
     return std::move(module_);
   }
 
  private:
+  Sharding split_of(int parameter) const {
+    return program_.shardings.contains(parameter) ? program_.shardings.at(parameter) : Sharding();
+  }
+
   /// A type in main's signature.
-  std::string declared(const TensorType& type, int split_axis = kNoAxis, std::vector<std::string> marks = {}) const {
-    if (devices_ > 1) marks.push_back("sdy.sharding = " + sharding(type.shape.rank(), split_axis));
+  std::string declared(const TensorType& type, const Sharding& split, std::vector<std::string> marks = {}) const {
+    if (devices_ > 1) marks.push_back("sdy.sharding = " + marks_.text(type.shape, split));
     return type_text(type) + (marks.empty() ? "" : " {" + join(marks) + "}");
   }
 
-  Value parameter(const TensorType& type, int split_axis = kNoAxis, std::vector<std::string> marks = {}) {
+  Value parameter(const TensorType& type, const Sharding& split = {}, std::vector<std::string> marks = {}) {
     Value value = out_.fresh(type);
-    parameters_.push_back(value.name + ": " + declared(type, split_axis, std::move(marks)));
+    parameters_.push_back(value.name + ": " + declared(type, split, std::move(marks)));
     return value;
   }
 
   Value argument(int index) {
     const auto& [dtype, shape] = program_.graph.parameters[index].type();
     if (is_split(shape, program_.placements[index], devices_)) {
-      const Value padded = parameter({dtype, shape.with(0, shard_rows(shape[0], devices_) * devices_)}, 0);
+      const Value padded = parameter({dtype, shape.with(0, shard_rows(shape[0], devices_) * devices_)},
+                                     split_along(0, shape, {devices_}));
       return out_.slice(padded, Sizes(shape.size(), 0), Sizes(shape.size(), 1), shape);
     }
     const auto update = std::ranges::find(program_.updates, index);
-    if (update == program_.updates.end()) return parameter({dtype, shape});
-    return parameter({dtype, shape}, kNoAxis,
+    if (update == program_.updates.end()) return parameter({dtype, shape}, split_of(index));
+    return parameter({dtype, shape}, split_of(index),
                      {sprint("tf.aliasing_output = {} : i32", update - program_.updates.begin())});
   }
 
@@ -113,9 +116,12 @@ class Emitter {
       // A maximum's gradient finds its place by equality. XLA would compute the operand twice, and round differently.
       if (is_float_extreme(*node) && compared.contains(&node->inputs[0].node())) {
         Value& x = written.at(&node->inputs[0].node())[node->inputs[0].index()];
-        x = computed_once(out_, x, argument_for(Array::zeros({}, DType::Bool)));
+        // A loop would make an accelerator stop for the host.
+        x = platform_ == Platform::Cpu ? computed_once(out_, x, argument_for(Array::zeros({}, DType::Bool)))
+                                       : out_.op("optimization_barrier", {x}, x.type);
       }
-      written[node] = write(*node, lookup(node->inputs));
+      const Values operands = marks_.with_gathered_weights(*node, lookup(node->inputs));
+      marks_.note_result(*node, operands, written[node] = write(*node, operands));
     }
     return lookup(graph.results);
   }
@@ -129,9 +135,13 @@ class Emitter {
   }
 
   Values write(const Node& node, const Values& in) {
-    if (is_control(node.op))
-      return control(out_, node, in,
-                     [&](const Graph& body, const Values& arguments) { return write(body, arguments); });
+    if (is_control(node.op)) {
+      return control(out_, node, in, [&](const Graph& body, const Values& arguments) {
+        const size_t first = in.size() - arguments.size();
+        for (size_t i = 0; i < arguments.size(); ++i) marks_.note_same(arguments[i], in[first + i]);
+        return write(body, arguments);
+      });
+    }
     if (is_composite(node.op)) return composite(node, in);
     if (node.type().shape.elements() == 0) return Values(node.types.size(), out_.full(node.type(), 0));
     return has_library_op(node.op) ? library(out_, node, in) : Values{primitive(node, in)};
@@ -149,7 +159,7 @@ class Emitter {
       case Family::Elementwise: return elementwise(out_, node, in);
       case Family::Movement: return movement(out_, node, in);
       case Family::Reduction: return reduction(out_, node, in);
-      case Family::Product: return product(out_, node, in, program_.precision);
+      case Family::Product: return product(out_, node, in, program_.precision, platform_);
       case Family::Pooling: return pooling(out_, node, in);
       default: fail<Error>("The op '{}' has no form in StableHLO.", op_name(node.op));
     }
@@ -189,25 +199,27 @@ class Emitter {
     // The partitioner splits only what is connected to something split. Noise may never meet the batch, as in a
     // generator's step, and every device would then do all of that work.
     const auto rows = noise_axes_.find(&node);
-    return rows == noise_axes_.end() ? results : Values{shared_out(results.front(), rows->second)};
-  }
-
-  Value shared_out(const Value& whole, int axis) {
-    return out_.op("sdy.sharding_constraint", {whole}, whole.type,
-                   "sharding = " + sharding(whole.type.shape.rank(), axis));
+    return rows == noise_axes_.end() ? results : Values{marks_.shared_out(results.front(), rows->second)};
   }
 
   const Program& program_;
   int devices_;
+  Platform platform_;
   std::unordered_map<const Node*, int> noise_axes_;
   std::vector<std::string> parameters_;
   Writer out_;
+  Marks marks_{out_, devices_, program_.devices_per_row};
   Module module_;
 };
 
 }  // namespace
 
-Module emit(const Program& program, int devices) { return Emitter(program, devices).emit(); }
+Module emit(const Program& program, int devices, Platform platform) {
+  return Emitter(program, devices, platform).emit();
+}
+
+// Random bits stay one op until they are written, so that they can be shared out among the devices.
+bool writes_whole(Op op) { return op == Op::RandomBits || has_library_op(op); }
 
 bool is_split(const Shape& shape, Placement placement, int devices) {
   return devices > 1 && placement == Placement::Batch && shape.rank() > 0 && shape.elements() > 0;

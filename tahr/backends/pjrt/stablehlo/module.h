@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "tahr/backends/pjrt/stablehlo/platform.h"
 #include "tahr/graph/backend.h"
 
 namespace tahr::stablehlo {
@@ -16,12 +17,11 @@ struct Module {
   std::map<std::string, std::string> layers;
 };
 
-/// The program for one device, with marks from which XLA's partitioner makes one for `devices`. Every result is whole
-/// on every device.
-Module emit(const Program& program, int devices);
+/// The program for one device, with marks from which XLA's partitioner makes one for `devices`.
+Module emit(const Program& program, int devices, Platform platform = Platform::Cpu);
 
-/// Whether XLA can run this op of the family Library.
-bool has_library_op(Op op);
+/// As `Backend::has_kernel`.
+bool writes_whole(Op op);
 
 /// Whether the devices share out the rows of such an argument.
 bool is_split(const Shape& shape, Placement placement, int devices);

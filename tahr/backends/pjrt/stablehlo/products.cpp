@@ -95,18 +95,19 @@ Value kernel_gradient(Writer& out, const Value& x, const Value& dy, const Window
 
 }  // namespace
 
-Value product(Writer& out, const Node& node, Values in, Precision precision) {
+Value product(Writer& out, const Node& node, Values in, Precision precision, Platform platform) {
   for (Value& operand : in) {
     if (operand.type.shape.elements() == 0) return out.full(node.type(), 0);
     if (precision == Precision::MixedBFloat16 && operand.type.dtype == DType::Float32)
       operand = out.convert(operand, DType::BFloat16);
   }
-  switch (node.op) {
-    case Op::Dot: return dot(out, in[0], in[1], node.as<DotSpec>(), node.type());
-    case Op::Conv: return forward(out, in[0], in[1], node.as<Window>(), node.type());
-    case Op::ConvInputGrad: return input_gradient(out, in[0], in[1], node.as<Window>(), node.type());
-    default: return kernel_gradient(out, in[0], in[1], node.as<Window>(), node.type());
-  }
+  if (node.op == Op::Dot) return dot(out, in[0], in[1], node.as<DotSpec>(), node.type());
+  // cuDNN's result has its operands' type, and XLA would widen them to match. It adds up in float32 all the same.
+  const TensorType type{platform == Platform::Gpu ? in[0].type.dtype : node.type().dtype, node.type().shape};
+  const Value result = node.op == Op::Conv            ? forward(out, in[0], in[1], node.as<Window>(), type)
+                       : node.op == Op::ConvInputGrad ? input_gradient(out, in[0], in[1], node.as<Window>(), type)
+                                                      : kernel_gradient(out, in[0], in[1], node.as<Window>(), type);
+  return out.convert(result, node.type().dtype);
 }
 
 }  // namespace tahr::stablehlo

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "tahr/backends/pjrt/stablehlo/writer.h"
+#include "tahr/graph/node.h"
+#include "tahr/graph/sharding.h"
+
+namespace tahr::stablehlo {
+
+/// Tells Shardy, XLA's partitioner, how values lie on the devices. Its mesh is the devices in a row, and the axes of a
+/// user's mesh are factors of that.
+class Marks {
+ public:
+  Marks(Writer& out, int devices, int devices_per_row)
+      : out_(out), devices_(devices), devices_per_row_(devices_per_row) {}
+
+  std::string mesh() const;
+  std::string text(const Shape& shape, const Sharding& sharding) const;
+
+  /// `x`, with the rows along this axis shared out.
+  Value shared_out(const Value& x, int axis);
+
+  void note_weight(const Value& weight, const Sharding& sharding);
+
+  /// If `outer` is a weight, so is what stands for it in a loop's body.
+  void note_same(const Value& inner, const Value& outer);
+
+  /// If the node only rearranges or casts a weight, its result counts as that weight.
+  void note_result(const Node& node, const Values& in, const Values& results);
+
+  /// A weight may be split among devices that also share out the rows. Either it or the rows must then travel, and
+  /// Shardy would always move the rows. This gathers each such operand that is the smaller of the two.
+  Values with_gathered_weights(const Node& node, Values in);
+
+ private:
+  struct Weight {
+    Value source;
+    /// What is left of its sharding once it is gathered.
+    Sharding kept;
+    /// The ops that lead from the source to this value.
+    std::vector<const Node*> steps;
+  };
+
+  Value constrained(const Value& x, const Sharding& sharding);
+
+  Writer& out_;
+  int devices_;
+  int devices_per_row_;
+  /// By the value's name.
+  std::unordered_map<std::string, Weight> weights_;
+};
+
+/// A tensor of this shape with one axis split.
+Sharding split_along(int axis, const Shape& shape, AxisShare share);
+
+}  // namespace tahr::stablehlo
