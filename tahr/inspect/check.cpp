@@ -155,8 +155,6 @@ class Checker {
       step.arrange_for(Strategy(backend, precision_, splitting_));
       report_.compiled_bytes = compile(step.program, backend)->planned_bytes();
       report_.compiled_for = backend->name();
-    } catch (const InputError&) {
-      throw;
     } catch (const Error& error) {
       // A described GPU isn't the user's own, so its failure needn't be theirs.
       (options_.compile ? report_.problems : report_.advice).emplace_back(error.what());

@@ -124,6 +124,9 @@ TEST(Patterns, KnowACausalMaskHoweverItsPositionsAreCounted) {
   EXPECT_TRUE(is_found_causal([&] { return ops::iota({1, 9, 9}, 1) - ops::iota({1, 9, 9}, 2) >= 0; }));
   EXPECT_TRUE(is_found_causal([&] { return query() >= key(); }));
   EXPECT_TRUE(is_found_causal([&] { return key() < query() + 1; }));
+  EXPECT_TRUE(is_found_causal([] { return ops::tril(ops::ones({9, 9}, DType::Bool)); }));
+  EXPECT_TRUE(is_found_causal([] { return ops::cast(ops::tril(ops::ones({9, 9})), DType::Bool); }));
+  EXPECT_FALSE(is_found_causal([] { return ops::tril(ops::ones({9, 9}, DType::Bool), 1); }));
   EXPECT_FALSE(is_found_causal([&] { return count(2) >= count(1); }));
   EXPECT_FALSE(is_found_causal([&] { return query() + 2 >= key(); }));
   EXPECT_FALSE(is_found_causal([&] { return key() < query() + 1.5; }));

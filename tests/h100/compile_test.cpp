@@ -19,10 +19,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// XLA reads its flags once, so this comes before the plugin loads. It writes only the programs of training steps.
+/// XLA reads its flags once, so this comes before the plugin loads. It writes out the programs of training steps, and
+/// doesn't tune the kernels' machine code, which nothing here reads.
 const TemporaryFolder kDumps;
-const Setting kDumping("XLA_FLAGS",
-                       "--xla_dump_hlo_module_re=train_step --xla_dump_hlo_as_text --xla_dump_to=" + kDumps.path());
+const Setting kFlags("XLA_FLAGS",
+                     "--xla_backend_optimization_level=0 --xla_gpu_disable_gpuasm_optimizations "
+                     "--xla_dump_hlo_module_re=train_step --xla_dump_hlo_as_text --xla_dump_to=" +
+                         kDumps.path());
 
 std::shared_ptr<Backend> h100s(int count = 1) {
   const std::shared_ptr<Backend> backend = open_described_gpus(count);
@@ -49,12 +52,12 @@ class Rehearsal : public Backend {
   const std::shared_ptr<Backend> host_ = reference::make_backend();
 };
 
-/// The lines of the optimized programs since the last call, without their long tails.
+/// The lines of the optimized programs since the last call.
 std::vector<std::string> optimized_lines() {
   std::vector<std::string> lines;
   for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(kDumps.path()), {})) {
     std::istringstream text(file.string().ends_with("after_optimizations.txt") ? contents(file) : "");
-    for (std::string line; std::getline(text, line);) lines.push_back(line.substr(0, line.find(", metadata=")));
+    for (std::string line; std::getline(text, line);) lines.push_back(line);
     fs::remove(file);
   }
   return lines;
@@ -122,6 +125,7 @@ TEST_P(H100Workloads, StayOnTheDeviceInTheirPrecision) {
     EXPECT_EQ(lines_with(lines, trip), std::vector<std::string>());
   // Only a recurrent layer's loops may remain, and their length must be known, or the host would test each turn.
   EXPECT_EQ(lines_with(lines, " while(").size(), workload.name == "lstm" ? 2U : 0U);
+  EXPECT_EQ(lines_with(lines, " while("), lines_with(lines_with(lines, " while("), "known_trip_count"));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, H100Workloads,

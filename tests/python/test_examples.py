@@ -1,5 +1,6 @@
 """Runs every script in examples/python with --quick."""
 
+import json
 import os
 import pathlib
 import re
@@ -11,7 +12,7 @@ import pytest
 ROOT = pathlib.Path(__file__).parents[2]
 KERAS_PYTHON = ROOT / ".conda-keras/bin/python"
 # These take more than a few seconds even so.
-HEAVY = {"resnet_multilabel.py", "tune_text.py"}
+HEAVY = {"resnet_multilabel.py", "split_weights.py", "tune_text.py"}
 
 SCRIPTS = [
     pytest.param(script, id=script.stem, marks=[pytest.mark.slow] if script.name in HEAVY else [])
@@ -30,3 +31,14 @@ def test_example_runs(script, device, tmp_path):
     environment = os.environ | {"TAHR_DEVICE": device, "KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
     run = subprocess.run([python, script, "--quick"], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_on_xla():
+    cells = json.loads((ROOT / "examples/check_accelerator.ipynb").read_text())["cells"]
+    _, installing, *others = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+    assert installing.startswith("%pip")
+    program = "\n".join(['DEVICE, WORKLOADS = "xla-cpu", ["vae"]', *others])
+    run = subprocess.run([KERAS_PYTHON, "-c", program], cwd=ROOT / "bench/peers", capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert re.search(r"^vae .* \d\.\d\dx", run.stdout, re.MULTILINE), run.stdout

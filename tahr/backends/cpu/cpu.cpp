@@ -81,7 +81,7 @@ class CpuExecutable : public Executable {
         updates_(program.updates),
         profile_(Profile::start(program.name)),
         plan_(program.graph, {}, updates_, {program.precision, profile_.get()}) {
-    for (int i = 0; i < std::ssize(parameters_) && environment("TAHR_PREPARED_WEIGHTS") != "0"; ++i) {
+    for (int i = 0; i < std::ssize(program.placements) && environment("TAHR_PREPARED_WEIGHTS") != "0"; ++i) {
       if (program.placements[i] == Placement::Variable) read_variables_.insert(i);
     }
     for (const int updated : updates_) read_variables_.erase(updated);

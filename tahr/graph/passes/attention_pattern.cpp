@@ -44,6 +44,16 @@ bool is_causal_mask(const Spread& mask, int rank) {
   return steps == key_less_query;
 }
 
+/// The condition that a mask was made from by choosing between one and zero, as `tril` of ones does.
+Tensor condition_behind(const Tensor& mask) {
+  const Node* node = &mask.node();
+  if (node->op == Op::Convert || (node->op == Op::NotEqual && literal_value(node->inputs[1]) == 0.0))
+    node = &node->inputs[0].node();
+  const bool chooses =
+      node->op == Op::Select && literal_value(node->inputs[1]) == 1.0 && literal_value(node->inputs[2]) == 0.0;
+  return chooses ? node->inputs[0] : Tensor();
+}
+
 class AttentionMatcher {
  public:
   std::optional<Match> match(const Tensor& weights, const Tensor& value, bool is_value_swapped) {
@@ -111,6 +121,8 @@ class AttentionMatcher {
   void add_masks(const Spread& mask, std::vector<Spread>& masks) {
     constexpr size_t kMostMasks = 8;
     const Node& node = mask.source.node();
+    if (const Tensor condition = condition_behind(mask.source); condition.defined())
+      return add_masks(narrowed({condition, mask.axes}), masks);
     if (node.op != Op::And || masks.size() + ++conjunctions_ > kMostMasks) return masks.push_back(mask);
     for (const Tensor& each : node.inputs) add_masks(narrowed({each, mask.axes}), masks);
   }
