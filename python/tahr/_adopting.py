@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
 from tahr import _core, _tree, layers, ops
+from tahr._declared import OPS
 from tahr._keras_audit import audit_layer
 from tahr._layer import Layer
 from tahr._parts import numbered
@@ -157,7 +158,7 @@ class Adopted(Layer):
                 raise
         # Shapes are inferred without masks, and this layer may count on one.
         for x in inputs:
-            x._keras_mask = ops.ones(x.shape[:2], "bool")
+            x._keras_mask = OPS["ones"](x.shape[:2], "bool")
         return self._call_original(args, kwargs | {"training": training})
 
     def _call_original(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

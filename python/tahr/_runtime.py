@@ -23,8 +23,8 @@ class Strategy(Bound, kind="strategy"):
     `precision` is "float32" or "mixed_bfloat16". A device that can't be used is a `DeviceError`.
 
     For a model that is too large for one device, `split_weights` shares each weight and its optimizer state out among
-    all of them. Or `mesh` arranges the devices as a grid, such as {"batch": 2, "model": 4}, and `rules` says which of its
-    axes splits each axis of a variable, by the variable's path: {"*/query/kernel": (None, "model", None)}.
+    all of them. Or `mesh` arranges the devices as a grid, such as {"batch": 2, "model": 4}, and `rules` says which of
+    its axes splits each axis of a variable, by the variable's path: {"*/query/kernel": (None, "model", None)}.
     """
 
     def __init__(

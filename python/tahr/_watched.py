@@ -125,7 +125,7 @@ class WatchedInJit:
         if "__getattribute__" in vars(cls) or not cls.__subclasses__():
             yield
             return
-        cls.__getattribute__ = _read_in_jit  # type: ignore[method-assign, assignment]
+        cls.__getattribute__ = _read_in_jit  # type: ignore[method-assign]
         try:
             yield
         finally:

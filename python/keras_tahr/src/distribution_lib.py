@@ -106,7 +106,7 @@ def _to_backend_layout(tensor_layout: Any) -> Any:
 
 @dataclasses.dataclass
 class _Ruled:
-    """The layout that a `Strategy`'s rules give this path. Keras hands a weight's layout on to its optimizer's slots."""
+    """The layout that a `Strategy`'s rules give this path. Keras hands a weight's on to its optimizer's slots."""
 
     path: str
 

@@ -9,6 +9,7 @@ import tahr
 from keras_tahr.src.tensors import is_tensor
 from tahr import _core, _tree
 from tahr._control import Nest
+from tahr._declared import OPS
 
 
 def _types(batch: Any) -> Any:
@@ -52,4 +53,4 @@ class PredictStep(Step):
         outputs = [self._once(batch) for batch in batches]
         if len(outputs) == 1:
             return outputs[0]
-        return tree.map_structure(lambda *parts: None if parts[0] is None else tahr.ops.concatenate(parts), *outputs)
+        return tree.map_structure(lambda *parts: None if parts[0] is None else OPS["concatenate"](parts), *outputs)

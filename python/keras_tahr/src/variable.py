@@ -11,13 +11,14 @@ import tahr
 from keras_tahr.src import distribution_lib
 from keras_tahr.src.tensors import convert_to_numpy, convert_to_tensor
 from tahr import _core
+from tahr._declared import OPS
 from tahr._emulated import PART_TYPES, Emulated
 from tahr._tensor import VariableProxy
 from tahr._watched import WatchedInJit
 
 
 def _packed(value: Any) -> Any:
-    return tahr.ops.stack(value.parts) if isinstance(value, Emulated) else value
+    return OPS["stack"](value.parts) if isinstance(value, Emulated) else value
 
 
 class Variable(variables.Variable, VariableProxy, WatchedInJit):
@@ -80,5 +81,5 @@ class Variable(variables.Variable, VariableProxy, WatchedInJit):
         return vars(self) | {"_storage": self._value}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         self._value = state["_storage"]
