@@ -9,7 +9,9 @@ namespace tahr {
 
 Array Array::empty(const Shape& shape, DType dtype) {
   const std::shared_ptr<std::byte> memory = allocate_bytes(static_cast<size_t>(shape.elements()) * byte_size(dtype));
-  return view(shape, dtype, memory.get(), memory);
+  Array result = view(shape, dtype, memory.get(), memory);
+  result.is_allocation_ = true;
+  return result;
 }
 
 Array Array::zeros(const Shape& shape, DType dtype) {

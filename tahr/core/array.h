@@ -72,6 +72,9 @@ class Array {
 
   Array copy() const;
 
+  /// Whether nothing else can reach the elements, so that they can be handed over with no copy.
+  bool is_sole_owner() const { return is_allocation_ && data_.use_count() == 1; }
+
   /// Floats go to integers by truncation, saturating, with NaN as zero. Shares the elements if the type is the same.
   Array astype(DType dtype) const;
 
@@ -100,6 +103,8 @@ class Array {
 
   Shape shape_;
   DType dtype_ = DType::Float32;
+  /// False for a view, whose memory may be another's.
+  bool is_allocation_ = false;
   int64_t size_ = 0;
   std::shared_ptr<std::byte> data_;
 };

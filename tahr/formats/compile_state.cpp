@@ -174,8 +174,8 @@ void assign_state(const Optimizer& optimizer, Variables trained, const std::vect
   // Twice, so that a damaged array changes nothing, and only one is held at a time.
   for (const bool assigns : {false, true}) {
     for (const auto& [variable, array] : *plan) {
-      const Array value = array.read().reshape(variable.shape());
-      if (assigns) variable.assign(value.astype(variable.dtype()));
+      Array value = array.read().reshape(variable.shape());
+      if (assigns) variable.take(std::move(value));
     }
   }
 }

@@ -82,7 +82,7 @@ class WeightPlan {
   void assign() const {
     check_values();
     hand_over_stores();
-    for (const auto& [weight, array] : steps_) weight.assign(array.read().astype(weight.dtype()));
+    for (const auto& [weight, array] : steps_) weight.take(array.read());
     for (const std::string& message : skipped_) warn(message);
   }
 

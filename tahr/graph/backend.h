@@ -95,7 +95,8 @@ class Backend {
   /// Unless placed as a Variable, the buffer may share the array's memory, which the caller then leaves unchanged.
   virtual BufferPtr upload(const Array& array, Placement placement) = 0;
 
-  /// A Variable, of which each device gets only its part. One device has nothing to split.
+  /// A Variable, of which each device gets only its part. One device has nothing to split. If the array is its
+  /// elements' sole owner, the buffer may keep them, and the caller then drops the array.
   virtual BufferPtr upload_split(const Array& array, const Sharding& /*sharding*/) {
     return upload(array, Placement::Variable);
   }

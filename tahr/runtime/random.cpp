@@ -13,11 +13,9 @@ namespace {
 /// Keeps the host's seeds apart from any key that a SeedGenerator reaches.
 constexpr uint32_t kSeedStream = 0x5eed5eed;
 
-HostRandom& seeds() {
-  static HostRandom stream = [] {
-    join_pod();
-    return HostRandom({job::random_seed(), kSeedStream});
-  }();
+/// Empty until a seed is set or drawn.
+std::optional<HostRandom>& seeds() {
+  static std::optional<HostRandom> stream;
   return stream;
 }
 
@@ -27,6 +25,8 @@ Array first_key(uint32_t seed) { return Array({2}, {seed, uint32_t{0}}); }
 
 void set_random_seed(uint32_t seed) {
   const EngineLock lock;
+  // Making the global generator draws a seed too.
+  seeds() = HostRandom({seed, kSeedStream});
   const Variable& global_state = SeedGenerator::global().state();
   seeds() = HostRandom({seed, kSeedStream});
   global_state.assign(first_key(next_seed()));
@@ -34,7 +34,11 @@ void set_random_seed(uint32_t seed) {
 
 uint32_t next_seed() {
   const EngineLock lock;
-  return static_cast<uint32_t>(seeds().bits());
+  if (!seeds()) {
+    join_pod();
+    seeds() = HostRandom({job::random_seed(), kSeedStream});
+  }
+  return static_cast<uint32_t>(seeds()->bits());
 }
 
 SeedGenerator::SeedGenerator(std::optional<int64_t> seed)

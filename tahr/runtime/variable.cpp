@@ -116,6 +116,14 @@ void Variable::assign(const Tensor& value) const {
   store(converted);
 }
 
+void Variable::take(Array value) const {
+  value = value.astype(dtype());
+  if (Trace::current() || !value.is_sole_owner() || value.shape() != shape() || state().home) return assign(value);
+  const EngineLock lock;
+  adopt(nullptr);
+  state().host = std::move(value);
+}
+
 void Variable::assign_add(const Tensor& change) const {
   const EngineLock lock;
   assign(stored_value() + change);
@@ -168,7 +176,7 @@ void Variable::unshare() const {
 const BufferPtr& Variable::buffer_on(const std::shared_ptr<Backend>& backend, const Sharding& sharding) const {
   State& own = state();
   if (!own.buffer || own.backend != backend || own.buffer->sharding() != sharding) {
-    own.buffer = backend->upload_split(own.host ? own.host : array(), sharding);
+    own.buffer = own.host ? backend->upload_split(own.host, sharding) : backend->upload_split(array(), sharding);
     if (sharding.empty()) own.home.reset();
     own.backend = backend;
     own.host = {};

@@ -74,6 +74,8 @@ class Variable {
   void assign(const Data& value) const {
     assign(is_wide(dtype()) ? constant(value) : Tensor(value));
   }
+  /// Outside a step: like `assign`, and keeps the array's memory if nothing else has it.
+  void take(Array value) const;
   void assign_add(const Tensor& change) const;
   void assign_sub(const Tensor& change) const;
 

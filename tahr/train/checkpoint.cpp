@@ -195,7 +195,7 @@ void plan(const Variables& variables, const std::vector<StoredArray>& stored, st
 }
 
 void carry_out(const Assignments& assignments) {
-  for (const auto& [variable, array] : assignments) variable.assign(array.read().astype(variable.dtype()));
+  for (const auto& [variable, array] : assignments) variable.take(array.read());
 }
 
 FitPosition read_position(const Config& stored) {

@@ -157,6 +157,10 @@ class CpuBackend : public Backend {
     return std::make_shared<HostBuffer>(placement == Placement::Variable ? copy_of(array) : array);
   }
 
+  BufferPtr upload_split(const Array& array, const Sharding& /*sharding*/) override {
+    return upload(array, array.is_sole_owner() ? Placement::Whole : Placement::Variable);
+  }
+
   std::unique_ptr<Executable> compile(const Program& program) override {
     if (program.precision == Precision::MixedBFloat16 && !has_bfloat16_instructions() && !has_warned_.exchange(true)) {
       warn("This CPU has no bfloat16 instructions, so mixed_bfloat16 computes in float32 and will be no faster.");

@@ -101,7 +101,7 @@ TEST(CpuConvolution, Winograd) {
 TEST(CpuConvolution, MixedPrecisionRoundsNoMoreThanTheOperands) {
   if (!cpu::has_bfloat16_instructions()) GTEST_SKIP() << "This CPU has no bfloat16 instructions.";
   const conformance::Case product{"product",
-                                  {conformance::normal({301, 257}), conformance::normal({257, 203})},
+                                  {conformance::normal({451, 417}), conformance::normal({417, 403})},
                                   [](const Tensors& in) { return Tensors{ops::matmul(in[0], in[1])}; }};
   for (const conformance::Case& forward : {product, Sizes{{9, 21, 19, 67}, 65, {{1, 1}}}.to_case()}) {
     const Arrays mixed = results_of(forward.with_gradients(), {.precision = Precision::MixedBFloat16});

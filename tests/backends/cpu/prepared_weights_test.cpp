@@ -44,5 +44,17 @@ TEST(CpuPreparedWeights, ServeWinogradsMethod) {
                                  [](auto x, auto w) { return ops::conv(ops::conv(x, w, {}), w, {}); });
 }
 
+TEST(CpuVariables, KeepAnArrayOnlyIfNothingElseHasIt) {
+  const std::shared_ptr<Backend> backend = cpu::make_backend(1);
+  const Tensor weight = parameter({DType::Float32, {4}});
+  const auto update = backend->compile({{{weight}, {weight + weight}}, {Placement::Variable}, {0}});
+  const Array held = Array::full({4}, 1);
+  const Array viewed = Array::view({4}, DType::Float32, held.bytes(), std::make_shared<int>());
+  for (const Array& shared : {held.reshape({4}), viewed.rows(0, 4), viewed})
+    EXPECT_EQ(update->run({backend->upload_split(shared, {})})[0]->read(), Array::full({4}, 2));
+  EXPECT_EQ(held, Array::full({4}, 1));
+  EXPECT_FALSE(Array::view({4}, DType::Float32, held.bytes(), std::make_shared<int>()).rows(0, 2).is_sole_owner());
+}
+
 }  // namespace
 }  // namespace tahr::testing

@@ -127,6 +127,16 @@ TEST(SlowSplitWeights, NeedUnderAQuarterOfTheMemory) {
   EXPECT_LT(planned(by_heads) / whole, 0.25);
 }
 
+TEST(SplitWeights, StayApartWhereTheRowsAreSmaller) {
+  const Sequential model{Input({1024}), Dense(1024), Dense(1024), Dense(2048), Dense(1024)};
+  for (const bool trains : {false, true}) {
+    if (trains) model.compile({.optimizer = "sgd", .loss = "mse"});
+    const CheckReport report =
+        check(model, {.device = "xla-cpu:8", .batch_size = 16, .splitting = kEvenly, .compile = true});
+    EXPECT_LT(report.compiled_bytes.value(), byte_count(model.weights()) / 3) << trains;
+  }
+}
+
 TEST(SlowSplitWeights, AreGatheredWhereTheRowsAreLarger) {
   const Model model = transformer(Adam(), 256, 2);
   const auto planned = [&](const Splitting& splitting) {

@@ -19,6 +19,10 @@ using Tag = memory::format_tag;
 /// Below this, converting the operands to bfloat16 costs more than it saves.
 constexpr double kLeastBFloat16Multiplications = 1e7;
 
+/// Converting an element is a trip to memory. Where bfloat16 at best halves a multiplication's time, it takes about so
+/// many of them for each element to pay for that.
+constexpr double kLeastBFloat16Reuse = 128;
+
 const dnnl::engine& engine() {
   // Never destroyed, because programs in static objects may outlive it.
   static const dnnl::engine& cpu = *[] {
@@ -28,6 +32,12 @@ const dnnl::engine& engine() {
     return new dnnl::engine(dnnl::engine::kind::cpu, 0);
   }();
   return cpu;
+}
+
+bool has_instructions(dnnl::cpu_isa wanted) {
+  engine();
+  const auto bits = static_cast<unsigned>(wanted);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
 }
 
 dnnl::primitive_attr own_scratchpad() {
@@ -133,15 +143,16 @@ StepPtr primitive_step(const Operation& operation, double multiplications,
 
 }  // namespace
 
-bool has_bfloat16_instructions() {
-  engine();
-  constexpr auto kNative = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kNative) == kNative;
-}
+bool has_bfloat16_instructions() { return has_instructions(dnnl::cpu_isa::avx512_core_bf16); }
 
-bool runs_in_bfloat16(const Settings& settings, double multiplications) {
-  return settings.precision == Precision::MixedBFloat16 && multiplications >= kLeastBFloat16Multiplications &&
-         has_bfloat16_instructions();
+bool has_matrix_instructions() { return has_instructions(dnnl::cpu_isa::avx512_core_amx); }
+
+bool runs_in_bfloat16(const Settings& settings, const Operation& operation, double multiplications) {
+  if (settings.precision != Precision::MixedBFloat16 || multiplications < kLeastBFloat16Multiplications) return false;
+  auto elements = static_cast<double>(operation.outputs[0].layout.size());
+  for (const View& input : operation.inputs) elements += static_cast<double>(input.layout.size());
+  return has_matrix_instructions() ||
+         (has_bfloat16_instructions() && multiplications >= kLeastBFloat16Reuse * elements);
 }
 
 StepPtr make_onednn_product(const Operation& operation, const Settings& settings) {
@@ -156,7 +167,7 @@ StepPtr make_onednn_product(const Operation& operation, const Settings& settings
   const memory::desc a = matrices(product.rows, product.depth, product.a);
   const memory::desc b = matrices(product.depth, product.columns, product.b);
   const memory::desc out({product.batch, product.rows, product.columns}, Type::f32, Tag::abc);
-  const Type type = runs_in_bfloat16(settings, product.multiplications()) ? Type::bf16 : Type::f32;
+  const Type type = runs_in_bfloat16(settings, operation, product.multiplications()) ? Type::bf16 : Type::f32;
   const auto as_used = [&](const memory::desc& layout) {
     if (type == Type::f32) return layout;
     return memory::desc(layout.get_dims(), type, layout.get_strides()[2] == 1 ? Tag::abc : Tag::acb);
@@ -180,7 +191,7 @@ StepPtr make_onednn_convolution(const Operation& operation, const Settings& sett
   const memory::desc y = image(conv.y_shape, Type::f32);
   const memory::desc kernel(sizes, Type::f32, window.groups > 1 ? Tag::hwigo : Tag::hwio);
 
-  const Type type = runs_in_bfloat16(settings, conv.multiplications()) ? Type::bf16 : Type::f32;
+  const Type type = runs_in_bfloat16(settings, operation, conv.multiplications()) ? Type::bf16 : Type::f32;
   const memory::desc x_in = image(conv.x_shape, type);
   const memory::desc y_in = image(conv.y_shape, type);
   const memory::desc kernel_in(sizes, type, Tag::any);

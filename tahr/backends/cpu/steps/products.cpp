@@ -42,8 +42,8 @@ StepPtr make_product(const Operation& operation, const Settings& settings) {
   const Product product(operation);
   const double multiplications = product.multiplications();
   const bool is_narrow = product.columns <= kMostThinChannels && product.rows > kMostThinChannels;
-  if ((is_narrow && multiplications > kMostNarrowMultiplications) || runs_in_bfloat16(settings, multiplications) ||
-      environment("TAHR_PRODUCTS") == "onednn") {
+  if ((is_narrow && multiplications > kMostNarrowMultiplications) ||
+      runs_in_bfloat16(settings, operation, multiplications) || environment("TAHR_PRODUCTS") == "onednn") {
     return make_onednn_product(operation, settings);
   }
   return make_tiled_product(product);
@@ -55,12 +55,15 @@ StepPtr make_convolution(const Operation& operation, const Settings& settings) {
   if (convolution.window.groups == 1 && convolution.window.dilation == Window::Pair{1, 1}) {
     if (convolution.x_shape[3] <= kMostThinChannels) return make_patch_convolution(convolution);
     if (multiplications >= kLeastWinogradMultiplications && environment("TAHR_WINOGRAD") != "0") {
-      const double budget = multiplications * (runs_in_bfloat16(settings, multiplications) ? 0.5 : 1);
+      const double budget =
+          multiplications *
+          (has_matrix_instructions() && runs_in_bfloat16(settings, operation, multiplications) ? 0.5 : 1);
       if (StepPtr step = make_winograd_convolution(convolution, budget)) return step;
     }
   }
   const bool is_depthwise = convolution.kernel_shape[2] == 1;
-  if (convolution.op == Op::ConvKernelGrad && (is_depthwise || !runs_in_bfloat16(settings, multiplications))) {
+  if (convolution.op == Op::ConvKernelGrad &&
+      (is_depthwise || !runs_in_bfloat16(settings, operation, multiplications))) {
     if (StepPtr step = make_kernel_gradient(convolution)) return step;
   }
   return make_onednn_convolution(operation, settings);

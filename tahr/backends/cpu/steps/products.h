@@ -71,8 +71,11 @@ constexpr int64_t padded_row(int64_t floats) { return (divide_up(floats, 16) | (
 
 bool has_bfloat16_instructions();
 
-/// Whether oneDNN would use the CPU's bfloat16 instructions for so many multiplications.
-bool runs_in_bfloat16(const Settings& settings, double multiplications);
+/// Whether the product or the convolution is left to oneDNN and the CPU's bfloat16 instructions.
+bool runs_in_bfloat16(const Settings& settings, const Operation& operation, double multiplications);
+
+/// Whether those are AMX's, which are many times as fast as float32. AVX-512's are at most twice as fast.
+bool has_matrix_instructions();
 
 StepPtr make_onednn_product(const Operation& operation, const Settings& settings);
 StepPtr make_onednn_convolution(const Operation& operation, const Settings& settings);

@@ -1,5 +1,7 @@
 #include "tahr/backends/pjrt/stablehlo/marks.h"
 
+#include <algorithm>
+
 #include "tahr/backends/pjrt/stablehlo/lowerings.h"
 #include "tahr/core/text.h"
 
@@ -31,6 +33,14 @@ Value Marks::shared_out(const Value& x, int axis) {
   return constrained(x, split_along(axis, x.type.shape, {devices_ / devices_per_row_, devices_per_row_}));
 }
 
+Value Marks::shared_along(const Value& x, const AxisRules& rules, std::vector<int> AxisRule::* side, size_t index) {
+  std::vector<std::string> axes(x.type.shape.rank(), "{}");
+  for (const AxisRule& rule : rules) {
+    if (const int axis = (rule.*side)[index]; axis >= 0 && x.type.shape[axis] > 1) axes[axis] = "{?}";
+  }
+  return out_.op("sdy.sharding_constraint", {x}, x.type, sprint("sharding = #sdy.sharding<@mesh, [{}]>", join(axes)));
+}
+
 void Marks::note_weight(const Value& weight, const Sharding& sharding) {
   Sharding kept = sharding;
   for (AxisShare& share : kept) {
@@ -55,22 +65,34 @@ void Marks::note_result(const Node& node, const Values& in, const Values& result
   weights_[results[0].name] = std::move(derived);
 }
 
-Values Marks::with_gathered_weights(const Node& node, Values in) {
+Value Marks::gathered(const Weight& weight) {
+  Value value = constrained(weight.source, weight.kept);
+  for (const Node* step : weight.steps)
+    value = step->op == Op::Convert ? elementwise(out_, *step, {value}) : movement(out_, *step, {value});
+  return value;
+}
+
+Values Marks::around_weights(const Node& node, Values in, const std::function<Values(const Values&)>& write) {
+  const auto is_weight = [&](const Value& operand) { return weights_.contains(operand.name); };
+  if (std::ranges::none_of(in, is_weight)) return write(in);
   int64_t largest = node.type().shape.elements();
-  for (const Value& operand : in) {
-    if (!weights_.contains(operand.name)) largest = std::max(largest, operand.type.shape.elements());
-  }
+  for (const Value& operand : in) largest = std::max(largest, is_weight(operand) ? 0 : operand.type.shape.elements());
   for (Value& operand : in) {
-    const auto found = weights_.find(operand.name);
-    if (found == weights_.end() || operand.type.shape.elements() >= largest) continue;
-    const auto& [source, kept, steps] = found->second;
+    if (!is_weight(operand) || operand.type.shape.elements() >= largest) continue;
     // A loop may update the weight, and its body decides for itself.
-    if (is_control(node.op) && steps.empty()) continue;
-    operand = constrained(source, kept);
-    for (const Node* step : steps)
-      operand = step->op == Op::Convert ? elementwise(out_, *step, {operand}) : movement(out_, *step, {operand});
+    if (const Weight& weight = weights_.at(operand.name); !is_control(node.op) || !weight.steps.empty())
+      operand = gathered(weight);
   }
-  return in;
+  const auto weight = std::ranges::find_if(in, is_weight) - in.begin();
+  if ((node.op != Op::Dot && node.op != Op::Gather) || std::ranges::count_if(in, is_weight) != 1) {
+    const Values results = write(in);
+    note_result(node, in, results);
+    return results;
+  }
+  AxisRules rules = axis_rules(node);
+  std::erase_if(rules, [&](const AxisRule& rule) { return rule.operands[weight] == kWhole; });
+  in[1 - weight] = shared_along(in[1 - weight], rules, &AxisRule::operands, 1 - weight);
+  return {shared_along(write(in).front(), rules, &AxisRule::results, 0)};
 }
 
 }  // namespace tahr::stablehlo

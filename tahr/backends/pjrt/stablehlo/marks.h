@@ -1,11 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "tahr/backends/pjrt/stablehlo/writer.h"
-#include "tahr/graph/node.h"
+#include "tahr/graph/axis_rules.h"
 #include "tahr/graph/sharding.h"
 
 namespace tahr::stablehlo {
@@ -23,17 +24,18 @@ class Marks {
   /// `x`, with the rows along this axis shared out.
   Value shared_out(const Value& x, int axis);
 
+  /// `x`, which is an operand or a result of an op. The devices may share only those of its axes that have one of these
+  /// rules of that op.
+  Value shared_along(const Value& x, const AxisRules& rules, std::vector<int> AxisRule::* side, size_t index);
+
   void note_weight(const Value& weight, const Sharding& sharding);
 
   /// If `outer` is a weight, so is what stands for it in a loop's body.
   void note_same(const Value& inner, const Value& outer);
 
-  /// If the node only rearranges or casts a weight, its result counts as that weight.
-  void note_result(const Node& node, const Values& in, const Values& results);
-
-  /// A weight may be split among devices that also share out the rows. Either it or the rows must then travel, and
-  /// Shardy would always move the rows. This gathers each such operand that is the smaller of the two.
-  Values with_gathered_weights(const Node& node, Values in);
+  /// Writes the node through `write`. A weight may be split among devices that also share out the rows. Either it or
+  /// the rows must then travel, and left to itself, Shardy often moves the larger. This gathers the smaller.
+  Values around_weights(const Node& node, Values in, const std::function<Values(const Values&)>& write);
 
  private:
   struct Weight {
@@ -45,6 +47,10 @@ class Marks {
   };
 
   Value constrained(const Value& x, const Sharding& sharding);
+  Value gathered(const Weight& weight);
+
+  /// If the node only rearranges or casts a weight, its result counts as that weight.
+  void note_result(const Node& node, const Values& in, const Values& results);
 
   Writer& out_;
   int devices_;

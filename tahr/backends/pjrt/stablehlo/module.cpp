@@ -120,8 +120,8 @@ class Emitter {
         x = platform_ == Platform::Cpu ? computed_once(out_, x, argument_for(Array::zeros({}, DType::Bool)))
                                        : out_.op("optimization_barrier", {x}, x.type);
       }
-      const Values operands = marks_.with_gathered_weights(*node, lookup(node->inputs));
-      marks_.note_result(*node, operands, written[node] = write(*node, operands));
+      written[node] =
+          marks_.around_weights(*node, lookup(node->inputs), [&](const Values& in) { return write(*node, in); });
     }
     return lookup(graph.results);
   }
@@ -168,16 +168,8 @@ class Emitter {
   /// Lets devices share only those axes of the operands and the result that have an axis rule.
   Value along_ruled_axes(const Node& node, Values in) {
     const AxisRules rules = axis_rules(node);
-    const auto constrained = [&](const Value& x, std::vector<int> AxisRule::* side, size_t index) {
-      std::vector<std::string> axes(x.type.shape.rank(), "{}");
-      for (const AxisRule& rule : rules) {
-        if (const int axis = (rule.*side)[index]; axis >= 0 && x.type.shape[axis] > 1) axes[axis] = "{?}";
-      }
-      return out_.op("sdy.sharding_constraint", {x}, x.type,
-                     sprint("sharding = #sdy.sharding<@mesh, [{}]>", join(axes)));
-    };
-    for (size_t i = 0; i < in.size(); ++i) in[i] = constrained(in[i], &AxisRule::operands, i);
-    return constrained(lowered(node, in), &AxisRule::results, 0);
+    for (size_t i = 0; i < in.size(); ++i) in[i] = marks_.shared_along(in[i], rules, &AxisRule::operands, i);
+    return marks_.shared_along(lowered(node, in), rules, &AxisRule::results, 0);
   }
 
   Value constant(const Array& value) {
