@@ -9,6 +9,8 @@ dependencies:
   - pillow
   - tensorboard
   - pytest
+  - onnx
+  - onnxruntime =*=*cpu
   - pip
   - pip:
       # No upper bound: users have the newest, and it reaches PyPI first.

@@ -235,9 +235,13 @@ class Parser {
     fit.add_option("--plot", options_.plot, "Draw the learning curves in this .svg file")->type_name("FILE");
     add_long_run_options(fit);
 
-    add_one_output(add_with_model("convert", run_convert, "Save a model in another format",
-                                  example("convert old.h5 new.keras", false)),
-                   "OUT", "");
+    CLI::App& convert = add_with_model("convert", run_convert, "Save a model in another format, such as ONNX",
+                                       example("convert model.keras model.onnx", false));
+    add_one_output(convert, "OUT", "Ends in .keras, .h5, .weights.h5, .onnx, or .mlir for StableHLO");
+    add_batch_size(convert, "For .onnx and .mlir: a fixed number of rows");
+    convert.add_option("--length", options_.length, "For .onnx and .mlir: a fixed size for the other open axes")
+        ->transform(count(1, INT32_MAX))
+        ->type_name("N");
   }
 
   void add_tune_command() {

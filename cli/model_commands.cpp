@@ -18,6 +18,7 @@
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/score_kind.h"
 #include "tahr/nn/summary.h"
+#include "tahr/top/export.h"
 #include "tahr/train/curves.h"
 #include "tahr/train/finite_weights.h"
 #include "tahr/train/fit.h"
@@ -213,14 +214,19 @@ Result run_summary(const Options& options) {
 Result run_convert(const Options& options) {
   const auto on_host = Strategy("cpu").scope();
   const std::string& out = options.out.front();
-  require_saveable(options, out);
-  const Model model = open_model(options);
+  const bool exports = is_export_path(out);
+  if (!exports && (options.batch_size || options.length))
+    fail("--batch-size and --length are for .onnx and .mlir files.");
+  exports ? require_writable(out) : require_saveable(options, out);
+  if (exports && resolved_path(out) == resolved_path(options.model))
+    fail("'{}' is the model itself. Choose another name.", out);
+  const Model model = exports ? open_trained_model(options, false) : open_model(options);
   std::error_code ignored;
   if (const auto weight = std::filesystem::exists(out, ignored) ? first_non_finite(model.weights()) : std::nullopt) {
     fail("The weight '{}' of '{}' isn't finite, so it won't replace '{}'. Choose a new name.", *weight, options.model,
          out);
   }
-  save(model, out);
+  exports ? export_model(model, out, {options.batch_size, options.length}) : save(model, out);
   return {sprint("Wrote {}\n", out), Config::dict({{"out", out}})};
 }
 

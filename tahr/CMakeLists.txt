@@ -1,7 +1,7 @@
 find_package(fmt REQUIRED)
 
 # Each room uses only rooms that come before it.
-foreach(room core graph backends/reference backends/cpu backends/pjrt runtime ops conformance cluster data nn formats train models tune inspect top)
+foreach(room core graph backends/reference backends/cpu backends/pjrt runtime ops portable onnx conformance cluster data nn formats train models tune inspect top)
   add_subdirectory(${room})
 endforeach()
 

@@ -86,6 +86,7 @@ class PythonModel : public PythonLayer<ModelImpl> {
   Config own_compile_settings() const override { return call_method<Config>(self, "_on_compile_settings"); }
   std::string class_with_own_call() const override { return call_method<std::string>(self, "_on_own_call"); }
   std::string class_with_own_steps() const override { return call_method<std::string>(self, "_on_own_steps"); }
+  bool has_own_steps() const override { return call_method<bool>(self, "_on_has_own_steps"); }
   std::vector<Optimizer> optimizers() const override {
     std::vector<Optimizer> all = ModelImpl::optimizers();
     for (const Optimizer& own : call_method<std::vector<Optimizer>>(self, "_on_optimizers")) {

@@ -26,8 +26,8 @@ const Binding saving_binding([](nb::module_& core) {
   saving.def_without_gil("load_model", [](Text path, bool compile, const Factories& factories) {
     return load_model(path, {.compile = compile, .replacements = replacements_of(factories)});
   });
-  saving.def_without_gil("save_model", [](const Model& model, Text path, bool include_optimizer) {
-    save_model(model, path, {.include_optimizer = include_optimizer});
+  saving.def_without_gil("save_model", [](const Model& model, Text path, bool include_optimizer, bool trace_code) {
+    save_model(model, path, {.include_optimizer = include_optimizer, .trace_code = trace_code});
   });
   saving.def_without_gil("load_weights", [](const Model& model, Text path, bool by_name, bool skip_mismatch) {
     load_weights(model, path, {.by_name = by_name, .skip_mismatch = skip_mismatch});

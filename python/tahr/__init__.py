@@ -27,6 +27,7 @@ from tahr import saving as saving
 from tahr import text as text
 from tahr import tuner as tuner
 from tahr import utils as utils
+from tahr._export import export as export
 from tahr._gan import Gan as Gan
 from tahr._gradients import GradientTape as GradientTape
 from tahr._gradients import grad as grad

@@ -9,12 +9,13 @@ from typing import Any
 
 from tahr import _core, _tree, layers, ops
 from tahr._declared import OPS
-from tahr._keras_audit import audit_layer
+from tahr._keras_audit import audit_layer, overrides
 from tahr._layer import Layer
 from tahr._parts import numbered
 from tahr._tensor import Variable
 from tahr._tracing import is_users, sublayers, users_functions
 from tahr.errors import InputError
+from tahr.losses import Loss
 from tahr.models import Model
 
 
@@ -36,10 +37,11 @@ class Adopter:
 
     def functions(self, model: Any, compiled: list[Any]) -> dict[str, Any]:
         self.originals = users_functions(model, compiled, self._custom_objects)
-        return self.originals | self._custom_objects
+        return self.originals | dict(_loss_classes(compiled, self.keras)) | self._custom_objects
 
-    def replacements(self, model: Any) -> dict[str, Any]:
-        roots = list(self._code_in(model))
+    def replacements(self, model: Any, is_whole: bool = False) -> dict[str, Any]:
+        """With `is_whole`, even the layers that tahr has keep Keras's code."""
+        roots = [model] if is_whole else list(self._code_in(model))
         # A layer that such code holds may stand in the model's own graph too, and must be one layer in both places.
         held = {id(layer) for root in roots for layer in root._flatten_layers()}
         makers: dict[str, Any] = {}
@@ -100,6 +102,28 @@ class Adopter:
         return self._adopted[id(original)]
 
 
+class AdoptedLoss(Loss):
+    """A Keras loss that runs its own `call`."""
+
+    _keras_class: Any
+
+    def __init__(self, **config: Any) -> None:
+        self._original = self._keras_class.from_config(config)
+        super().__init__(name=self._original.name, reduction=self._original.reduction)
+
+    def get_config(self) -> dict[str, Any]:
+        return dict(self._original.get_config())
+
+
+def _loss_classes(compiled: list[Any], keras: Any) -> Iterator[tuple[str, type]]:
+    """For the classes of Keras's and of the user's that tahr lacks."""
+    for kind in {type(each) for each in compiled if isinstance(each, keras.Loss)}:
+        is_lacking = is_users(kind) or not _core.registry.contains("loss", kind.__name__)
+        if is_lacking and kind.__call__ is keras.Loss.__call__:
+            members = {"_keras_class": kind, "call": lambda self, *pair: self._original.call(*pair)}
+            yield kind.__name__, type(kind.__name__, (AdoptedLoss,), members | {"__module__": kind.__module__})
+
+
 @contextlib.contextmanager
 def _with_attributes(owner: Any, **values: Any) -> Iterator[None]:
     before = {name: vars(owner)[name] for name in values}
@@ -129,7 +153,7 @@ class Adopted(Layer):
                 # Freezing a Keras layer marks its weights too, and thawing this one is to bring them back.
                 trainable = weight.trainable or (can_train and not original.trainable)
                 copy = self.add_weight(weight.shape, "zeros", weight.dtype, trainable=trainable, name=weight.name,
-                                       constraint=weight.constraint, autocast=False)  # fmt: skip
+                                       regularizer=weight.regularizer, constraint=weight.constraint, autocast=False)  # fmt: skip
                 adopter.copies[id(weight)] = copy.assign(weight)
         for generator in original._seed_generators:
             adopter.copies.setdefault(id(generator.state), Variable(generator.state, trainable=False))
@@ -164,7 +188,7 @@ class Adopted(Layer):
     def _call_original(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         with self._on_copies():
             result = self.original(*args, **kwargs)
-            self.add_loss(self.original.losses)
+            self.add_loss([loss for layer in self.original._flatten_layers() for loss in layer._get_own_losses()])
         self.original._clear_losses()
         self._masks[:] = [getattr(x, "_keras_mask", None) for x in _tree.split(result, ops.is_tensor)[0]]
         return result
@@ -214,3 +238,12 @@ class Adopted(Layer):
 
 class AdoptedModel(Adopted, Model):  # type: ignore[misc]
     """The same for a subclassed Keras model."""
+
+    def predict_step(self, data: Any) -> Any:
+        if "predict_step" not in overrides(self.original):
+            return super().predict_step(data)
+        with self._on_copies():
+            return self.original.predict_step(data)
+
+    def _on_has_own_steps(self) -> bool:
+        return not {"train_step", "test_step", "compute_loss"}.isdisjoint(overrides(self.original))

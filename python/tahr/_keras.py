@@ -15,7 +15,7 @@ from tahr._tracing import Traced, Tracer
 from tahr.models import Model
 
 
-def _library_of(model: Any) -> Any:
+def library_of(model: Any) -> Any:
     for base in type(model).__mro__:
         library = base.__module__.partition(".")[0]
         if base.__name__ == "Model" and library in ("keras", "tf_keras"):
@@ -36,7 +36,7 @@ def from_keras(
     """
     if isinstance(model, Model):
         return model
-    keras = _library_of(model)
+    keras = library_of(model)
     if not model.built:
         raise ValueError(f"The Keras model '{model.name}' isn't built. Give it an Input, or call it on some data.")
     replaced = {*(custom_objects or {}), *(replacements or {})}

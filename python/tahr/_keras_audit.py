@@ -27,7 +27,7 @@ _WRAP = (
 )
 
 
-def _overrides(value: Any) -> list[str]:
+def overrides(value: Any) -> list[str]:
     """The methods and properties of Keras's that the user's class, or the object itself, has its own of."""
     kerass = [base for base in type(value).__mro__[:-1] if not is_users(base)]
     own = [item for base in type(value).__mro__[:-1] if is_users(base) for item in vars(base)]
@@ -66,7 +66,7 @@ def audit_layer(layer: Any, keras: Any) -> None:
     subject = _subject(layer)
     advice = _REPLACE.format("replacements", layer.name)
     is_model = isinstance(layer, keras.Model)
-    found = _overrides(layer)
+    found = overrides(layer)
     # A trace obeys the class's `call`. One that is set on the object isn't seen.
     is_described = any(base.__name__ in ("Functional", "Sequential") for base in type(layer).__mro__)
     is_traced = is_code(layer) and "call" not in vars(layer) and not is_described
@@ -106,7 +106,7 @@ def audit_layers(model: Any, keras: Any, replaced: Collection[str]) -> None:
 def audit_training(model: Any, keras: Any, replaced: Collection[str]) -> None:
     """The same for the model's steps, and for what it was compiled with."""
     if model.name not in replaced and type(model).__name__ not in replaced:
-        _refuse(_subject(model), [name for name in _overrides(model) if name in _TRAINING], _WRAP)
+        _refuse(_subject(model), [name for name in overrides(model) if name in _TRAINING], _WRAP)
     for each in [*compiled_objects(model), getattr(model, "optimizer", None)]:
         name = type(each).__name__
         if not hasattr(each, "get_config") or name in replaced:
@@ -117,7 +117,7 @@ def audit_training(model: Any, keras: Any, replaced: Collection[str]) -> None:
             _refuse(f"The model's metric '{each.name}'", [f"class {name}"], advice)
         if is_users(type(each)):
             continue
-        _refuse(f"The model's {name}", _overrides(each), advice)
+        _refuse(f"The model's {name}", overrides(each), advice)
         _refuse(f"The model's {name}", _unsaved_options(each), "Keras doesn't save it. Compile tahr's model instead.")
 
 

@@ -79,7 +79,7 @@ def to_keras(model: "Model", custom_objects: Mapping[str, Any] | None, compile: 
     with tempfile.TemporaryDirectory() as folder:
         # A file keeps a loss from Keras unless its name is known. These stand-ins are never called.
         with saving.registered({name: lambda *_: None for name in known}, None):
-            saving.save_model(model, path := pathlib.Path(folder, "model.keras"), include_optimizer=compile)
+            saving.save_for_code(model, path := pathlib.Path(folder, "model.keras"), compile)
         _require_all_settings(model, path)
         try:
             made = keras.models.load_model(str(path), custom_objects=known)

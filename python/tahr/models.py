@@ -12,7 +12,7 @@ from tahr._calls import Calls
 from tahr._core import Handle
 from tahr._layer import STEP_METHODS, Layer
 from tahr._parts import numbered
-from tahr._tensor import Tensor, is_tensor_like
+from tahr._tensor import Tensor, as_tensor, is_tensor_like
 from tahr._trainer import Trainer
 from tahr.layers import Input
 from tahr.saving import Path
@@ -155,6 +155,11 @@ class Model(Trainer):
         """From a file of weights or of a whole model. It changes nothing unless all fit."""
         _core.saving.load_weights(self, os.fspath(filepath), by_name, skip_mismatch)
 
+    @property
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        """Those that `tahr.export` added, by name. Each takes arrays, and gives a tensor, a list or a dictionary."""
+        return {name: _callable(_core.shipping.function(self, name)) for name in _core.shipping.function_names(self)}
+
     def to_keras(self, custom_objects: Mapping[str, Any] | None = None, compile: bool = True) -> Any:
         """A Keras 3 model with the same weights and, with `compile`, the same compile settings and optimizer state."""
         return _to_keras.to_keras(self, custom_objects, compile)
@@ -179,6 +184,9 @@ class Model(Trainer):
 
     def _on_own_steps(self) -> str:
         return type(self).__name__ if self._body and self._overrides("compile", *STEP_METHODS) else ""
+
+    def _on_has_own_steps(self) -> bool:
+        return self._overrides("train_step", "test_step", "compute_loss")
 
     def _serialize(self) -> dict[str, Any]:
         return dict(_core.saving.to_config(self))
@@ -239,6 +247,14 @@ class Sequential(Model, built_in="Sequential"):
     def pop(self) -> Layer:
         """Removes the last layer, and gives it."""
         return _core.model.pop(self._body or self)
+
+
+def _callable(function: Handle) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        results = _core.step.run(function, [as_tensor(each) for each in arguments])
+        return _tree.one_or_list(list(results.values())) if all(map(str.isdigit, results)) else results
+
+    return call
 
 
 def _is_mask(node: Any) -> bool:

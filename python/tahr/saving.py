@@ -179,7 +179,7 @@ def writable(filepath: Path, overwrite: bool) -> str:
 
 def save_model(model: "Model", filepath: Path, overwrite: bool = True, include_optimizer: bool = True) -> None:
     """The ending chooses the format: ".keras" or ".h5". The file is replaced whole or not at all."""
-    _core.saving.save_model(model, writable(filepath, overwrite), include_optimizer)
+    _core.saving.save_model(model, writable(filepath, overwrite), include_optimizer, True)
 
 
 def save_checkpoint(model: "Model", filepath: Path) -> None:
@@ -192,9 +192,14 @@ def restore_checkpoint(model: "Model", filepath: Path) -> None:
     _core.saving.restore_checkpoint(model, os.fspath(filepath))
 
 
+def save_for_code(model: "Model", path: pathlib.Path, include_optimizer: bool = True) -> None:
+    """For a reader that has the model's classes, and so needs no graphs of them."""
+    _core.saving.save_model(model, os.fspath(path), include_optimizer, False)
+
+
 def to_bytes(model: "Model") -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        save_model(model, path := pathlib.Path(folder, "model.keras"))
+        save_for_code(model, path := pathlib.Path(folder, "model.keras"))
         return path.read_bytes()
 
 

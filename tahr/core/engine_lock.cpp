@@ -2,9 +2,11 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <thread>
 
 #include "tahr/core/waiting.h"
 
@@ -26,6 +28,7 @@ Tickets*& tickets() {
 }
 
 thread_local int times_held = 0;
+std::atomic<int> lapses = 0;
 
 void take_engine() {
   if (times_held++ > 0) return;
@@ -48,13 +51,18 @@ void leave_engine() {
   line.called.notify_all();
 }
 
+void take_idle_engine() {
+  take_engine();
+  while (lapses > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
 /// The threads that were in line don't exist in a forked child.
 void leave_engine_in_child() {
   tickets() = new Tickets{.issued = 1};
   leave_engine();
 }
 
-[[maybe_unused]] const int kForkWaits = pthread_atfork(take_engine, leave_engine, leave_engine_in_child);
+[[maybe_unused]] const int kForkWaits = pthread_atfork(take_idle_engine, leave_engine, leave_engine_in_child);
 
 }  // namespace
 
@@ -63,5 +71,17 @@ EngineLock::EngineLock() { take_engine(); }
 EngineLock::~EngineLock() { leave_engine(); }
 
 bool EngineLock::is_held() { return times_held > 0; }
+
+EngineLock::Lapse::Lapse(const EngineLock& /*held*/) {
+  ++lapses;
+  leave_engine();
+}
+
+EngineLock::Lapse::~Lapse() {
+  --lapses;
+  take_engine();
+}
+
+int EngineLock::Lapse::count() { return lapses; }
 
 }  // namespace tahr

@@ -4,6 +4,8 @@
 
 #include "tahr/core/log.h"
 #include "tahr/core/text.h"
+#include "tahr/formats/carried/losses.h"
+#include "tahr/formats/carried/stand_ins.h"
 #include "tahr/formats/layout.h"
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/nn/layer_call.h"
@@ -110,10 +112,13 @@ OutputNames outputs_implied_by(const Config& compile) {
 class SettingsReader {
  public:
   SettingsReader(const Model& model, const KerasFile& file, const OutputNames& outputs)
-      : file_(file),
+      : model_(model),
+        file_(file),
         stored_(legacy::plain(file.compile)),
         offered_(offered_to_keras(file)),
-        lacks_steps_(stored_.contains(legacy::kOwnSteps) && model.impl().class_with_own_steps().empty()),
+        lacks_steps_(carried::StandIn::of(model)
+                         ? model.impl().has_own_steps()
+                         : stored_.contains(legacy::kOwnSteps) && model.impl().class_with_own_steps().empty()),
         has_graph_(model.impl().graph() != nullptr),
         stored_outputs_(has_graph_ ? outputs : outputs_implied_by(stored_)),
         outputs_(has_graph_ ? model.output_names() : stored_outputs_) {}
@@ -164,6 +169,13 @@ class SettingsReader {
                  "doesn't train. Compile it with an optimizer, or give --optimizer. {}",
                  file_.path, *cause));
     }
+    // Without a loss to refuse, it would train on what its layers add.
+    if (lacks_steps_ && stored_["loss"].is_null()) {
+      options_.optimizer = WithheldOptimizer(
+          stored,
+          sprint("'{}' trains with steps of the author's own. Give the class {} in custom_objects, or compile it.",
+                 file_.path, class_with_steps()));
+    }
     if (!stored_.contains(kUndecayed)) return;
     Variables spared;
     for (const int64_t place : stored_[kUndecayed].as_ints()) {
@@ -173,15 +185,21 @@ class SettingsReader {
     options_.optimizer.exclude_from_weight_decay(spared);
   }
 
+  Config class_with_steps() const {
+    return stored_.contains(legacy::kOwnSteps) ? stored_[legacy::kOwnSteps] : model_.class_name();
+  }
+
   Loss loss_or_refusal(const Config& stored) {
     Loss loss;
     const auto cause = refusal([&] { loss = make_loss(stored, file_.origin); });
+    if (cause && !lacks_steps_ && carried::carried_loss(model_, stored))
+      return *carried::carried_loss(model_, to_write_back(stored, "losses"));
     if (!cause && (!lacks_steps_ || !loss.defined())) return loss;
     const std::string message = sprint(
         "'{}' was compiled with {}, so the model predicts but doesn't train or evaluate. Compile it with a loss, or "
         "give --loss. {}",
         file_.path, cause ? "a loss that tahr can't make" : "steps of the author's own",
-        cause.value_or(sprint("For those steps, give the class {} in custom_objects.", stored_[legacy::kOwnSteps])));
+        cause.value_or(sprint("For those steps, give the class {} in custom_objects.", class_with_steps())));
     return {to_write_back(stored, "losses"), label_of(stored),
             [message](const Tensor&, const Tensor&) -> Tensor { throw InputError(message); }};
   }
@@ -231,7 +249,8 @@ class SettingsReader {
     Config others = stored_;
     for (const char* key : kPerOutputKeys) others.erase(key);
     for (const char* key : {"optimizer", "optimizer_config", kUndecayed, legacy::kOwnSteps}) others.erase(key);
-    if (lacks_steps_) options_.kept.set(legacy::kOwnSteps, stored_[legacy::kOwnSteps]);
+    if (lacks_steps_ && stored_.contains(legacy::kOwnSteps))
+      options_.kept.set(legacy::kOwnSteps, stored_[legacy::kOwnSteps]);
     const Config steps = others["steps_per_execution"];
     // It changes no result, so a number that tahr doesn't take needn't stop the training.
     if (steps.is_int() && steps.as_int() >= 1 && steps.as_int() <= kMostStepsPerExecution) {
@@ -242,6 +261,7 @@ class SettingsReader {
     if (!file_.origin.before(3)) options_.kept.set(kOtherSettings, others);
   }
 
+  const Model& model_;
   const KerasFile& file_;
   Config stored_;
   Config offered_;

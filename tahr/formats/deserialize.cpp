@@ -2,6 +2,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/formats/calls.h"
+#include "tahr/formats/carried/members.h"
 #include "tahr/formats/kept_parts.h"
 #include "tahr/formats/legacy/keras_bert.h"
 #include "tahr/formats/legacy/legacy.h"
@@ -232,8 +233,8 @@ class Wiring {
 
 class Builder {
  public:
-  Builder(const FileOrigin& origin, const Replacements& replacements, bool may_guess)
-      : origin_(origin), replacements_(replacements), may_guess_(may_guess) {}
+  Builder(const FileOrigin& origin, const Replacements& replacements, bool may_guess, carried::MemberReader* graphs)
+      : origin_(origin), replacements_(replacements), may_guess_(may_guess), graphs_(graphs) {}
 
   Deserialized build(const Config& entry) {
     strips_masks_ = legacy::attention_strips_masks(entry, origin_);
@@ -297,10 +298,16 @@ class Builder {
     std::vector<std::string> keys{name, class_name, entry["class_name"].as_string()};
     // Only the outermost model's steps run.
     if (path.empty() && entry.contains(legacy::kOwnSteps)) keys.push_back(entry[legacy::kOwnSteps].as_string());
+    const bool is_given =
+        std::ranges::any_of(keys, [&](const std::string& key) { return replacements_.contains(key); });
+    const size_t known_problems = problems_.size();
+    const size_t known_replaced = replaced_.size();
+    const bool has_graph = graphs_ && !is_given && graphs_->has(path);
     Layer layer = replace(entry, keys);
-    if (!layer.defined() && is_model_entry(entry)) {
-      const auto is_given = [&](const std::string& key) { return replacements_.contains(key); };
-      if (is_authors_model(entry) && std::ranges::none_of(keys, is_given)) {
+    if (has_graph && !graphs_->is_built_in(path) && !is_users_class(entry) && !names_replaced_layer(entry)) {
+      layer = graphs_->stand_in(path, entry);
+    } else if (!layer.defined() && is_model_entry(entry)) {
+      if (is_authors_model(entry) && !is_given) {
         problems_.push_back({path.empty() ? name : path, name, class_name,
                              "Its class is the author's own, and may have its own call or train_step. To open it as a "
                              "plain model, give None, or Layer() in C++, as its replacement."});
@@ -314,12 +321,33 @@ class Builder {
         problems_.push_back({path.empty() ? name : path, name, class_name, error.what()});
       }
     }
+    // A graph would pass over a replacement inside it.
+    if (has_graph && problems_.size() > known_problems && replaced_.size() == known_replaced) {
+      problems_.resize(known_problems);
+      layer = graphs_->stand_in(path, entry);
+    }
     if (!layer.defined()) return layer;
     if (entry["build_config"].is_dict()) layer.impl().build_from_config(legacy::plain(entry["build_config"]));
     layout_.note_class(layer, class_name == "Model" ? "Functional" : class_name);
     if (entry.contains(kSharedId)) shared_[entry[kSharedId].dump()] = layer;
     if (!entry.contains(kSharedId) && may_guess_) unmarked_[name] = {entry, layer};
     return layer;
+  }
+
+  /// Whether the program has registered a class of its own for it.
+  static bool is_users_class(const Config& entry) {
+    const std::string class_name = legacy::bare_name(entry["class_name"]);
+    return layer_registry().contains(class_name) && !is_built_in_layer(class_name);
+  }
+
+  bool names_replaced_layer(const Config& entry) const {
+    bool found = false;
+    rewritten(entry["config"], [&](const Config& value) {
+      if (!value.contains("class_name") || !value["class_name"].is_string()) return found;
+      return found = found || replacements_.contains(name_of(value)) ||
+                     replacements_.contains(legacy::bare_name(value["class_name"]));
+    });
+    return found;
   }
 
   bool is_authors_model(const Config& entry) const {
@@ -471,6 +499,7 @@ class Builder {
   const FileOrigin& origin_;
   const Replacements& replacements_;
   bool may_guess_;
+  carried::MemberReader* graphs_;
   bool has_guessed_ = false;
   bool strips_masks_ = false;
   bool has_keras2_masks_ = false;
@@ -488,8 +517,8 @@ class Builder {
 }  // namespace
 
 Deserialized deserialize_model(const Config& entry, const FileOrigin& origin, const Replacements& replacements,
-                               bool may_guess) {
-  return Builder(origin, replacements, may_guess).build(legacy::upgrade_keras_bert(entry, origin));
+                               bool may_guess, carried::MemberReader* graphs) {
+  return Builder(origin, replacements, may_guess, graphs).build(legacy::upgrade_keras_bert(entry, origin));
 }
 
 }  // namespace tahr

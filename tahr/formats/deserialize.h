@@ -5,6 +5,9 @@
 #include "tahr/formats/saving.h"
 
 namespace tahr {
+namespace carried {
+class MemberReader;
+}
 
 /// The most layers in a config, and the most layer calls in one run of its model, nested models included.
 inline constexpr size_t kMostLayers = 20000;
@@ -19,8 +22,8 @@ struct Deserialized {
   bool has_guessed = false;
 };
 
-/// Makes the model that a config describes. If it has layers that tahr can't make, one error lists them all.
+/// Makes the model that a config describes. Layers that tahr can't make come from `graphs`, or one error lists them.
 Deserialized deserialize_model(const Config& entry, const FileOrigin& origin, const Replacements& replacements,
-                               bool may_guess = true);
+                               bool may_guess = true, carried::MemberReader* graphs = nullptr);
 
 }  // namespace tahr

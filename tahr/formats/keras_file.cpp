@@ -41,6 +41,11 @@ FileBytes read_arrays(const ZipReader& archive, const std::string& name) {
   return archive.read(name, 100 * archive.file().text().size() + (size_t{256} << 20));
 }
 
+/// Graphs as JSON shrink to a twentieth.
+ZipItem member_item(const std::string& name, std::string_view bytes) {
+  return {.name = name, .bytes = bytes, .compress = name.starts_with("tahr/") && name.ends_with(".json")};
+}
+
 [[noreturn]] void refuse_other_format(const FileBytes& file) {
   constexpr std::pair<std::string_view, std::string_view> kLookalikes[] = {
       {"version https://git-lfs", "it is a Git LFS pointer. Run `git lfs pull` to get the model itself"},
@@ -152,6 +157,21 @@ KerasFile KerasFile::open(const std::string& path) {
   return file;
 }
 
+std::optional<FileBytes> KerasFile::member(const std::string& name, std::optional<size_t> most_bytes) const {
+  if (archive && !archive->contains(name)) return {};
+  if (archive) return most_bytes ? archive->read(name, *most_bytes) : read_arrays(*archive, name);
+  std::error_code error;
+  const fs::path place = fs::path(path) / name;
+  if (!fs::is_directory(fs::symlink_status(place.parent_path(), error)) ||
+      !fs::is_regular_file(fs::symlink_status(place, error)) || fs::is_empty(place, error)) {
+    return {};
+  }
+  const FileBytes bytes = FileBytes::open(place);
+  if (bytes.text().size() > most_bytes.value_or(SIZE_MAX))
+    bytes.refuse("it takes more than the limit of {}", human_bytes(static_cast<double>(*most_bytes)));
+  return bytes;
+}
+
 std::optional<FileExtras> KerasFile::extras() const {
   if (!archive || !archive->contains(kExtraState)) return {};
   const Config stored = parse_config(archive->read(kExtraState, kMostConfigBytes));
@@ -176,7 +196,7 @@ void write_keras_archive(const std::string& path, const Config& model, const Hdf
     const ScratchFile weights_file(path);
     write_hdf5(weights_file.path(), weights, path);
     items.push_back({.name = kWeights, .path = weights_file.path()});
-    for (const auto& [name, bytes] : rest.members) items.push_back({name, bytes});
+    for (const auto& [name, bytes] : rest.members) items.push_back(member_item(name, bytes));
     if (!extras) return write_zip(path, items);
 
     const std::string state = Config::dict({{"format_version", kExtrasVersion}, {"state", extras->state}}).dump();
@@ -186,6 +206,19 @@ void write_keras_archive(const std::string& path, const Config& model, const Hdf
     write_hdf5(arrays_file.path(), arrays, path);
     items.push_back({kExtraState, state});
     items.push_back({.name = kExtraArrays, .path = arrays_file.path()});
+    write_zip(path, items);
+  });
+}
+
+void write_extended_archive(const std::string& path, const std::string& source,
+                            const std::map<std::string, std::string>& members) {
+  job::on_first_rank("writing a model", [&] {
+    const ZipReader archive(source);
+    std::vector<FileBytes> kept;
+    std::vector<ZipItem> items;
+    for (const std::string& name : archive.names())
+      items.push_back({name, kept.emplace_back(read_arrays(archive, name)).text()});
+    for (const auto& [name, bytes] : members) items.push_back(member_item(name, bytes));
     write_zip(path, items);
   });
 }

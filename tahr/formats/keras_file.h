@@ -37,6 +37,9 @@ struct KerasFile {
   std::optional<std::string> layer_list;
   std::optional<ZipReader> archive;
 
+  /// A further member of a .keras file, or of the folder that it was unpacked to. A link in that isn't followed.
+  std::optional<FileBytes> member(const std::string& name, std::optional<size_t> most_bytes = {}) const;
+
   /// Nothing if the file has none. Refuses those of a later format than this version knows.
   std::optional<FileExtras> extras() const;
 
@@ -62,6 +65,9 @@ struct ArchiveRest {
 /// Each replaces the file whole or not at all.
 void write_keras_archive(const std::string& path, const Config& model, const Hdf5Contents& weights,
                          const FileExtras* extras, const ArchiveRest& rest = {});
+/// A copy of the archive at `source`, with these further members.
+void write_extended_archive(const std::string& path, const std::string& source,
+                            const std::map<std::string, std::string>& members);
 void write_hdf5_file(const std::string& path, const Hdf5Contents& contents);
 
 /// The version of Keras whose files tahr's are like.

@@ -2,15 +2,25 @@
 
 #include <unordered_set>
 
+#include "tahr/formats/carried/stand_ins.h"
+#include "tahr/formats/legacy/legacy.h"
+#include "tahr/formats/legacy/merge_masks.h"
 #include "tahr/nn/layers/lambda.h"
 #include "tahr/nn/layers/op_layers.h"
+#include "tahr/nn/layers/registry.h"
 #include "tahr/nn/model_graph.h"
 #include "tahr/nn/model_impl.h"
 
 namespace tahr {
 
 bool is_described(const Layer& layer) {
-  return is_model(layer) && (layer.class_name() == "Functional" || layer.class_name() == "Sequential");
+  return is_model(layer) && !carried::StandIn::of(layer) &&
+         (layer.class_name() == "Functional" || layer.class_name() == "Sequential");
+}
+
+bool is_tahrs_own(const Layer& layer) {
+  return dynamic_cast<const BuiltInLayer*>(&layer.impl()) != nullptr ||
+         (is_built_in_layer(layer.class_name()) && layer.impl().config().contains(legacy::kKeras2Masks));
 }
 
 std::string class_to_store(const Layer& layer) {

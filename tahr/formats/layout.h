@@ -10,6 +10,9 @@ namespace tahr {
 /// Whether a model is a Functional or a Sequential, as opposed to a subclass.
 bool is_described(const Layer& layer);
 
+/// Whether its class is tahr's, and not a user's of the same name.
+bool is_tahrs_own(const Layer& layer);
+
 /// A described model's layers, op layers included, in the order of its file: those that Keras sees come first, in
 /// Keras's order, and then those that only serve an added loss.
 Layers layers_to_store(const Model& model);

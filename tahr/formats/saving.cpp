@@ -3,6 +3,9 @@
 #include "tahr/core/atomic_file.h"
 #include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"
+#include "tahr/formats/carried/cargo.h"
+#include "tahr/formats/carried/members.h"
+#include "tahr/formats/carried/stand_ins.h"
 #include "tahr/formats/compile_settings.h"
 #include "tahr/formats/compile_state.h"
 #include "tahr/formats/deserialize.h"
@@ -51,6 +54,8 @@ constexpr const char* kNoDate = "1980-01-01@00:00:00";
 
 void write_h5(const Model& model, const std::string& path, const Config& config, StoredCompile compile,
               bool include_optimizer) {
+  if (!Cargo::of(model).functions.empty() || std::ranges::any_of(model.flatten(), carried::StandIn::of))
+    fail("It has saved graphs, which an .h5 file has no place for. End the name in .keras.");
   // Settings that tahr couldn't use aren't in this format's form.
   if (!model.compiled() && !compile.for_keras.is_null())
     compile = {{}, compile.own.is_null() ? compile.for_keras : compile.own};
@@ -66,8 +71,9 @@ void write_h5(const Model& model, const std::string& path, const Config& config,
   write_hdf5_file(path, contents);
 }
 
-void write_keras(const Model& model, const std::string& path, Config config, const StoredCompile& compile,
+void write_keras(const Model& model, const std::string& path, Serialized& stored, const StoredCompile& compile,
                  const SaveOptions& options) {
+  Config& config = stored.config;
   config.set("compile_config", compile.for_keras.is_null() ? Config::dict() : compile.for_keras);
   if (!compile.own.is_null()) config.set(legacy::kOwnCompile, compile.own);
   loadable_json(config);
@@ -76,6 +82,13 @@ void write_keras(const Model& model, const std::string& path, Config config, con
   add_kept_objects(weights, kept_parts_of(model), false, options.include_optimizer);
   ArchiveRest rest = kept_parts_of(model).archive;
   rest.metadata.set("date_saved", kNoDate);
+  // A checkpoint is for the program that has the code.
+  carried::Members graphs = carried::write_members(model, options.trace_code && !options.extras);
+  rest.members.merge(graphs.bytes);
+  if (!graphs.obstacle.empty())
+    stored.caveats.push_back(
+        sprint("Its code can't be saved as a graph, so loading needs that code. {}", graphs.obstacle));
+  std::ranges::copy(graphs.caveats, std::back_inserter(stored.caveats));
   write_keras_archive(path, config, weights, options.extras, rest);
 }
 
@@ -91,7 +104,7 @@ void write_model(const Model& model, const std::string& path, Format format, con
   if (format == Format::H5) {
     write_h5(model, path, stored.config, compile, options.include_optimizer);
   } else {
-    write_keras(model, path, stored.config, compile, options);
+    write_keras(model, path, stored, compile, options);
   }
   for (const std::string& caveat : stored.caveats) {
     if (!options.extras && model.impl().first_mention(caveat)) warn(sprint("In '{}': {}", path, caveat));
@@ -110,13 +123,15 @@ Model load_model(const std::string& path, const LoadOptions& options) {
   }
   const Leftovers leftovers(file);
   return file.explaining("a model", [&] {
-    Deserialized made = deserialize_model(file.model, file.origin, options.replacements);
+    carried::MemberReader graphs(file);
+    Deserialized made = deserialize_model(file.model, file.origin, options.replacements, true, &graphs);
     if (made.has_guessed && !fits_exactly(made.model, file, made.layout)) {
-      made = deserialize_model(file.model, file.origin, options.replacements, false);
+      made = deserialize_model(file.model, file.origin, options.replacements, false, &graphs);
     }
     const Model& model = made.model;
     model.impl().attachments = file.model[legacy::kAttachments];
     const StoredNames names = read_weights(model, file, made.layout, {});
+    graphs.fill_cargo(model, !options.replacements.empty());
     const bool with_compile = options.compile && file.compile.is_dict() && !file.compile.as_dict().empty();
     if (with_compile) restore_compile(model, file, made.output_names, made.layout.in_order(model, model.weights()));
     if (has_optimizer(model)) restore_optimizer(model, file, made.layout, names);
@@ -145,6 +160,14 @@ void save_model(const Model& model, const std::string& path, const SaveOptions& 
     fail<FileError>("Can't save the model '{}' to '{}'. {} save_weights still saves its weights.", model.name(), path,
                     error.what());
   }
+}
+
+void add_graphs(const Model& model, const std::string& source, const std::string& path) {
+  const EngineLock lock;
+  const carried::Members graphs = carried::write_members(model, true);
+  if (!graphs.obstacle.empty()) fail("The code of '{}' can't be saved as a graph. {}", model.name(), graphs.obstacle);
+  write_extended_archive(path, source, graphs.bytes);
+  for (const std::string& caveat : graphs.caveats) warn(sprint("In '{}': {}", path, caveat));
 }
 
 void save_weights(const Model& model, const std::string& path) {

@@ -42,6 +42,8 @@ struct LoadOptions {
 struct SaveOptions {
   /// Without it, the file holds neither the compile settings nor the optimizer's state.
   bool include_optimizer = true;
+  /// Whether a .keras file gets the traced graphs of the layers and losses that tahr has no class for.
+  bool trace_code = true;
   /// Data that rides in a .keras file, where Keras doesn't look. `save_checkpoint` uses it.
   const FileExtras* extras = nullptr;
 };
@@ -59,6 +61,10 @@ Model load_model(const std::string& path, const LoadOptions& options = {});
 /// The ending chooses the format: ".keras", or ".h5" or ".hdf5". The file is replaced whole or not at all. It keeps
 /// what the model's own file held and tahr doesn't use. A model past the limits of loading is refused.
 void save_model(const Model& model, const std::string& path, const SaveOptions& options = {});
+
+/// Copies the .keras file that Keras wrote to `source`, and adds the traced graphs of `model`, which was loaded from
+/// it.
+void add_graphs(const Model& model, const std::string& source, const std::string& path);
 
 /// Throws now if `save_model` would refuse the path or couldn't write to it.
 void require_model_path(const std::string& path);

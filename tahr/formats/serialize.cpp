@@ -2,6 +2,7 @@
 
 #include "tahr/core/text.h"
 #include "tahr/formats/calls.h"
+#include "tahr/formats/carried/stand_ins.h"
 #include "tahr/formats/compile_settings.h"
 #include "tahr/formats/deserialize.h"
 #include "tahr/formats/kept_parts.h"
@@ -39,11 +40,6 @@ bool is_addition(const Layer& layer) { return layer.class_name() == "AddLoss" ||
 
 /// Inputs and ops hold nothing, so each model gets its own.
 bool is_shareable(const Layer& layer) { return layer.class_name() != "InputLayer" && !op_of(layer); }
-
-bool is_tahrs_own(const Layer& layer) {
-  return dynamic_cast<const BuiltInLayer*>(&layer.impl()) != nullptr ||
-         (is_built_in_layer(layer.class_name()) && layer.impl().config().contains(legacy::kKeras2Masks));
-}
 
 bool takes_one_tensor(const Layer& layer, const Config& entry) {
   const auto& [positional, keywords] = layer.impl().built_for();
@@ -155,6 +151,13 @@ class Serializer {
   Config entry_of(const Layer& layer) {
     ++entry_count_;
     if (const auto known = shared_.find(&layer.impl()); known != shared_.end()) return known->second;
+    carried::StandIn* stand_in = carried::StandIn::of(layer);
+    Config entry = stand_in ? stand_in->present_entry() : own_entry(layer);
+    if (uses_[&layer.impl()] > 1) shared_[&layer.impl()] = entry.set("shared_object_id", shared_.size() + 1);
+    return entry;
+  }
+
+  Config own_entry(const Layer& layer) {
     const std::string class_name = class_to_store(layer);
     Config entry = keras_object("layers", class_name, {});
     // Keras looks up a class of the user's by this name, and accepts it on its own classes too.
@@ -188,7 +191,6 @@ class Serializer {
     if (is_model(layer) && Model(layer).impl().kept_parts) {
       for (const auto& [key, value] : Model(layer).impl().kept_parts->entry.as_dict()) entry.set(key, value);
     }
-    if (uses_[&layer.impl()] > 1) shared_[&layer.impl()] = entry.set("shared_object_id", shared_.size() + 1);
     return entry;
   }
 
@@ -198,8 +200,8 @@ class Serializer {
     config = with_kept_options(config, layer.impl().kept_options).config;
     if (is_tahrs_own(layer)) add_idle_options(layer, config);
     if (layer.class_name() == "Lambda") {
-      caveat(sprint("The Lambda '{}' can't be saved as ops, so loading needs a replacement for it. {}", layer.name(),
-                    trace_lambda(layer).obstacle));
+      caveat(sprint("The Lambda '{}' can't be saved as op layers, so Keras needs a replacement for it. {}",
+                    layer.name(), trace_lambda(layer).obstacle));
     }
     if (legacy::keras_bert_layers().contains(layer.class_name())) {
       caveat("Keras 3 doesn't have keras-bert's layers, so only tahr opens the file.");
@@ -212,7 +214,7 @@ class Serializer {
     for (const auto& [option, value] : config.as_dict()) {
       if (!is_anonymous(value) || option.ends_with("_initializer")) continue;
       caveat(
-          sprint("The {} of '{}' is a function without a name, so loading needs a replacement for that layer. Give it "
+          sprint("The {} of '{}' is a function without a name, so Keras needs a replacement for that layer. Give it "
                  "a name, with `def` in Python or `define` in C++.",
                  option, layer.name()));
     }

@@ -68,6 +68,9 @@ class Executable {
   /// buffer.
   virtual Buffers run(const Buffers& arguments) = 0;
 
+  /// Whether several threads may run it at once, without holding the EngineLock.
+  virtual bool is_reentrant() const { return false; }
+
   /// The memory that each device needs for a run, arguments and results included, if the compiler says.
   virtual std::optional<double> planned_bytes() const { return std::nullopt; }
 };

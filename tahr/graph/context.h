@@ -10,6 +10,7 @@
 
 namespace tahr {
 
+class CallWatch;
 class InnerTensors;
 class LayerReuse;
 class RandomScope;
@@ -62,6 +63,7 @@ struct TraceContext {
   int open_tapes = 0;
 
   // What watches the calls of layers.
+  CallWatch* call_watch = nullptr;
   ShapeProbe* probe = nullptr;
   InnerTensors* inner_tensors = nullptr;
   LayerReuse* reuse = nullptr;

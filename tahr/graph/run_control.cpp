@@ -6,7 +6,11 @@ namespace tahr {
 
 Arrays run_control(const Node& node, const Arrays& inputs,
                    const std::function<Arrays(size_t, const Arrays&)>& run_body) {
-  if (node.op == Op::Case) return run_body(static_cast<size_t>(inputs[0].item()), {inputs.begin() + 1, inputs.end()});
+  if (node.op == Op::Case) {
+    const auto branch = static_cast<uint32_t>(inputs[0].data<int32_t>()[0]);
+    return run_body(std::min<size_t>(branch, node.as<CaseSpec>().branches.size() - 1),
+                    {inputs.begin() + 1, inputs.end()});
+  }
   const ScanSpec& spec = node.as<ScanSpec>();
   Arrays arguments = inputs;
   Arrays results(inputs.begin(), inputs.begin() + spec.carries);

@@ -123,6 +123,10 @@ void LayerImpl::set_own_trainable(bool trainable) {
   }
 }
 
+void Layer::reset_states() const {
+  for (const Layer& layer : flatten()) layer.impl().reset_own_states();
+}
+
 Layers Layer::layers() const {
   Layers found;
   std::unordered_set<const LayerImpl*> seen;

@@ -115,7 +115,9 @@ class Layer {
 /// A handle to a new layer of your own class.
 template <class Impl, class... Args>
 Layer make_layer(Args&&... args) {
-  return Layer(std::make_shared<Impl>(std::forward<Args>(args)...));
+  auto impl = std::make_shared<Impl>(std::forward<Args>(args)...);
+  if constexpr (requires { impl->template note_class<Impl>(); }) impl->template note_class<Impl>();
+  return Layer(std::move(impl));
 }
 
 /// Starts automatic names ("dense", "dense_1", ...) afresh.

@@ -139,6 +139,10 @@ void LayerImpl::untrack_weight(const Variable& variable) {
   std::erase_if(weights_, [&](const auto& weight) { return weight.first == variable; });
 }
 
+Regularizer LayerImpl::regularizer_of(const Variable& weight) const {
+  return std::ranges::find(weights_, weight, &std::pair<Variable, Regularizer>::first)->second;
+}
+
 void LayerImpl::visit_references(ReferenceVisitor& visitor) const {
   for (const auto& inner : tracked_) visitor.visit(inner.second);
 }
@@ -162,6 +166,13 @@ void LayerImpl::add_loss(const Tensor& loss) {
 
 void LayerImpl::add_metric(const Tensor& value, const std::string& name) {
   if (!is_probing()) added_metrics_.emplace_back(name, value);
+}
+
+Tensors LayerImpl::added_losses() {
+  Tensors found;
+  for (const Layer& layer : handle().flatten())
+    std::ranges::copy(layer.impl().added_losses_, std::back_inserter(found));
+  return found;
 }
 
 Logs LayerImpl::added_metrics() {
@@ -250,6 +261,7 @@ Tensors LayerImpl::run(Tensors inputs, const CallOptions& options) {
       if (options.mask[i].defined()) inputs[i] = inputs[i].with_mask(ops::cast(options.mask[i], DType::Bool));
     }
     if (!built_shapes_) ensure_built(open_shapes(shapes), options);
+    if (CallWatch* watch = TraceContext::current().call_watch) watch->note(*this, inputs, options);
     // Outside a step, a layer that updates its state does so in one program.
     Trace::assign_together([&] { outputs = call_in_frame(inputs, options); });
     if (outputs.empty()) fail("Its call gave no tensor.");
@@ -263,6 +275,7 @@ Tensors LayerImpl::run(Tensors inputs, const CallOptions& options) {
         add_loss(activity_regularizer(as_full_float(output)) / (output.rank() > 0 ? output.size(0) : 1));
     }
   });
+  if (depth == 0) note_outermost_call(inputs, options);
   UntrackedWeights::note_call(*this, known_variables, outputs, depth == 0);
   for (Tensor& output : outputs) output = depth == 0 ? output.settled().with_mask(output.mask()) : output;
   return outputs;

@@ -47,6 +47,13 @@ struct ReferenceVisitor {
   }
 };
 
+/// While it is the `TraceContext`'s, it is shown each call of a layer, with the masks on the inputs.
+class CallWatch {
+ public:
+  virtual ~CallWatch() = default;
+  virtual void note(LayerImpl& layer, const Tensors& inputs, const CallOptions& options) = 0;
+};
+
 /// What a layer does. Subclass it, or `UnaryLayer`, and wrap it with `make_layer`.
 ///
 /// `call` is traced, and not run for each batch. Its tensors have complete shapes, batch size included. An input's
@@ -98,6 +105,9 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   virtual std::optional<Variables> chosen_trainable_variables() const { return std::nullopt; }
   Variables usual_trainable_variables();
 
+  /// This layer's part of `Layer::reset_states`.
+  virtual void reset_own_states() const {}
+
   /// Freezes or thaws this layer alone. Thawing reaches the weights that were frozen one by one.
   void set_own_trainable(bool trainable);
 
@@ -130,6 +140,8 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   /// Makes a variable that belongs to no layer a weight of this one, and gives the variable to use in its place.
   Variable track_weight(const Variable& variable, const Regularizer& regularizer = {});
   void untrack_weight(const Variable& variable);
+  /// Of one of its own weights.
+  Regularizer regularizer_of(const Variable& weight) const;
 
   /// State that isn't a weight. Checkpoints hold it, and Keras's files don't.
   Variable add_state(const Variable& state);
@@ -144,7 +156,8 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   /// In `call`: has `fit` and `evaluate` report the mean of `value` under `name`.
   void add_metric(const Tensor& value, const std::string& name);
 
-  /// What `add_metric` got in the last call, at every depth.
+  /// What `add_loss` and `add_metric` got in the last call, at every depth.
+  Tensors added_losses();
   Logs added_metrics();
 
   /// Forgets what `add_loss` and `add_metric` got, at every depth. An outermost call starts with this.
@@ -173,6 +186,8 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
 
  protected:
   Tensors autocast_inputs(Tensors inputs) const;
+  /// After a call that no other layer made.
+  virtual void note_outermost_call(const Tensors& /*inputs*/, const CallOptions& /*options*/) {}
 
   DTypePolicy dtype_policy_ = DTypePolicy::global();
 

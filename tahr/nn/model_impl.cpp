@@ -9,6 +9,7 @@
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
 #include "tahr/nn/replay.h"
+#include "tahr/nn/shape_probe.h"
 #include "tahr/nn/untracked.h"
 #include "tahr/runtime/step.h"
 #include "tahr/runtime/trace.h"
@@ -225,6 +226,15 @@ std::vector<Optimizer> ModelImpl::optimizers() const {
   return {compiled_->optimizer};
 }
 
+void ModelImpl::note_outermost_call(const Tensors& inputs, const CallOptions& options) {
+  if (graph() || (is_probing() && !sample.inputs.empty())) return;
+  sample.inputs = types_of(inputs);
+  for (size_t i = 0; is_probing() && i < std::min(inputs.size(), built_shapes()->size()); ++i)
+    sample.inputs[i].shape = (*built_shapes())[i];
+  sample.positional = options.positional;
+  sample.keywords = options.keywords;
+}
+
 Tensors ModelImpl::inputs() const { return require_graph(*this).inputs; }
 
 Tensors ModelImpl::outputs() const { return require_graph(*this).outputs; }
@@ -265,7 +275,8 @@ Logs ModelImpl::run_step(const StepLayout& layout, Tensors arguments) {
   clear_additions();
   reported_.clear();
   traced_names_.clear();
-  traced_keys_ = layout.keys;
+  traced_keys_ = sample.keys = layout.keys;
+  if (layout.targets > 0) sample.targets = types_of(batch.y);
   if (layout.kind == StepKind::Test) return test_step(batch);
   if (layout.kind == StepKind::Predict) {
     Logs outputs;

@@ -15,6 +15,7 @@
 
 namespace tahr {
 
+struct Cargo;
 struct KeptParts;
 struct ModelGraph;
 class StepCache;
@@ -118,6 +119,35 @@ class ModelImpl : public LayerImpl {
   virtual std::string class_with_own_call() const { return ""; }
   virtual std::string class_with_own_steps() const { return ""; }
 
+  /// Whether it trains or scores in a way of its own. `make_layer` finds out, through `note_class`.
+  virtual bool has_own_steps() const { return has_own_steps_; }
+
+  template <class Impl>
+  void note_class() {
+    using Step = Logs (ModelImpl::*)(const TensorBatch&);
+    using Score = Tensor (ModelImpl::*)(const TensorBatch&, const Tensors&);
+    has_own_steps_ = !requires {
+      { &Impl::train_step } -> std::same_as<Step>;
+      { &Impl::test_step } -> std::same_as<Step>;
+      { &Impl::compute_loss } -> std::same_as<Score>;
+    };
+  }
+
+  /// What the model was last given, which is all that a subclass says of its inputs.
+  struct Sample {
+    /// A size is kAnySize if the model was only built.
+    std::vector<TensorType> inputs;
+    Tree positional;
+    Tree keywords;
+    std::vector<TensorType> targets;
+    BatchKeys keys;
+    /// What another library's model calls its inputs and outputs.
+    std::vector<std::string> input_names;
+    std::vector<std::string> output_names;
+  };
+
+  Sample sample;
+
   /// Null for a subclassed model, and for a Sequential that has no input shape yet.
   virtual const ModelGraph* graph() const { return nullptr; }
 
@@ -139,6 +169,8 @@ class ModelImpl : public LayerImpl {
 
   /// What the model's file held that tahr doesn't use. See tahr/formats/kept_parts.h.
   std::shared_ptr<const KeptParts> kept_parts;
+  /// The traced code that its file carries. See tahr/formats/carried/cargo.h.
+  std::shared_ptr<Cargo> cargo;
 
   /// Whether the policy of any layer inside computes in that type.
   bool computes_in(DType dtype);
@@ -156,6 +188,8 @@ class ModelImpl : public LayerImpl {
   /// In `call`: makes the step being traced depend on the present structure.
   void note_use() const { unchanged_.get(); }
 
+  void note_outermost_call(const Tensors& inputs, const CallOptions& options) override;
+
  private:
   friend class Model;
 
@@ -168,6 +202,7 @@ class ModelImpl : public LayerImpl {
   Logs run_step(const StepLayout& layout, Tensors arguments);
 
   ModelOptions options_;
+  bool has_own_steps_ = true;
   std::optional<Strategy> strategy_ = Strategy::in_scope();
   std::optional<CompileOptions> compiled_;
   TrainableSnapshot trainable_snapshot_;

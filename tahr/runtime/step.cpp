@@ -16,6 +16,9 @@ namespace {
 /// A short last batch and a validation set make four shapes; this many mean that something keeps changing.
 constexpr size_t kShapesBeforeWarning = 9;
 
+/// The CPU compiles a step that only predicts in milliseconds, so keeping many of them gains little.
+constexpr size_t kMostBytesOfCheapSteps = size_t{128} << 20;
+
 Placement argument_placement(const Shape& shape) {
   return shape.rank() > 0 && shape[0] > 0 ? Placement::Batch : Placement::Whole;
 }
@@ -158,7 +161,7 @@ bool CompiledStep::serves(const Feed& feed) const {
 
 Named<BufferPtr> CompiledStep::run(const Feed& feed) const {
   check(feed);
-  const EngineLock lock;
+  std::optional<EngineLock> lock(std::in_place);
   const std::vector<int>& updates = traced_.program.updates;
   for (const int updated : updates) traced_.variables[updated].unshare();
   Buffers arguments;
@@ -166,7 +169,11 @@ Named<BufferPtr> CompiledStep::run(const Feed& feed) const {
   for (const Variable& variable : traced_.variables)
     arguments.push_back(variable.buffer_on(strategy_.backend(), shardings_[arguments.size()]));
   arguments.insert(arguments.end(), feed.buffers.begin(), feed.buffers.end());
+  // A step that writes to one of these buffers meanwhile sees that it is shared, and takes a copy.
+  if (executable_->is_reentrant()) lock.reset();
   Buffers results = executable_->run(arguments);
+  if (!lock) lock.emplace();
+  arguments.clear();
   for (size_t i = 0; i < updates.size(); ++i) traced_.variables[updates[i]].adopt(std::move(results[i]));
   Named<BufferPtr> outputs;
   for (const std::string& name : traced_.output_names)
@@ -181,9 +188,15 @@ std::shared_ptr<const CompiledStep> StepCache::compiled_for(const Feed& feed) {
     std::rotate(found.base() - 1, found.base(), steps_.end());
     return steps_.back();
   }
-  steps_.push_back(std::make_shared<const CompiledStep>(TracedStep(function_, feed.types), name_, feed));
+  // A thread that is still running a step may be the last to hold it.
+  steps_.emplace_back(new CompiledStep(TracedStep(function_, feed.types), name_, feed), [](const CompiledStep* step) {
+    const EngineLock again;
+    delete step;
+  });
   ++compile_count_;
-  for (byte_count_ += steps_.back()->byte_count(); steps_.size() > 1 && byte_count_ > host_memory_limit() / 16;) {
+  const bool is_cheap = feed.strategy.name() == "cpu" && steps_.back()->traced().program.updates.empty();
+  const size_t room = std::min(host_memory_limit() / 16, is_cheap ? kMostBytesOfCheapSteps : SIZE_MAX);
+  for (byte_count_ += steps_.back()->byte_count(); steps_.size() > 1 && byte_count_ > room;) {
     byte_count_ -= steps_.front()->byte_count();
     steps_.erase(steps_.begin());
   }

@@ -91,7 +91,8 @@ class CompiledStep {
 };
 
 /// A function that is traced and compiled once for each strategy, list of argument types, and setting of the flags
-/// that it reads. The programs that ran longest ago are dropped once all take a sixteenth of the host's memory.
+/// that it reads. The programs that ran longest ago are dropped once all take a sixteenth of the host's memory,
+/// or 128 MiB if they only predict on the CPU.
 class StepCache {
  public:
   StepCache(std::string name, StepFunction function) : name_(std::move(name)), function_(std::move(function)) {}

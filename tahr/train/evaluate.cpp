@@ -26,23 +26,14 @@ Named<BufferPtr> run_on_batch(const Model& model, StepKind kind, const Batch& ba
   const Strategy strategy = model.impl().strategy();
   const Strategy::Scope scope(strategy);
   const Feed feed(batch.flatten(), strategy, model.impl().wide_types());
+  if (kind == StepKind::Predict) return run_step(model, StepLayout::of(kind, batch), feed);
   const EngineLock lock;
-  if (kind == StepKind::Predict) {
-    OwnTotals::spare_running_epochs(model);
-    return run_step(model, StepLayout::of(kind, batch), feed);
-  }
   Named<BufferPtr> scores;
   OwnTotals(model, OwnTotals::Of::Evaluation).use([&] {
     model.impl().reset_metrics();
     scores = run_step(model, StepLayout::of(kind, batch), feed);
   });
   return scores;
-}
-
-Named<BufferPtr> predict_load(const Model& model, const Load& load) {
-  const EngineLock lock;
-  OwnTotals::spare_running_epochs(model);
-  return run_step(model, load);
 }
 
 /// Each output's rows from batch after batch.
@@ -151,7 +142,7 @@ Arrays predict(const Model& model, const BatchSource& batches, const PredictOpti
   while (const std::optional<Load> load = loader.next()) {
     for (const Callback& callback : run.callbacks) callback.impl().on_predict_batch_begin(run, done);
     // A batch is read while the next one runs.
-    predictions.add(std::exchange(unread, predict_load(model, *load)));
+    predictions.add(std::exchange(unread, run_step(model, *load)));
     for (const Callback& callback : run.callbacks) callback.impl().on_predict_batch_end(run, done);
     progress.update(++done, {});
     if (run.stop_predicting) break;

@@ -8,6 +8,7 @@
 #include "tahr/core/waiting.h"
 #include "tahr/data/ahead.h"
 #include "tahr/runtime/compile.h"
+#include "tahr/train/own_totals.h"
 
 namespace tahr {
 namespace {
@@ -169,7 +170,8 @@ TracedStep trace_train_step(const Model& model, const BatchOf<TensorType>& types
 }
 
 Named<BufferPtr> run_step(const Model& model, const StepLayout& layout, const Feed& feed) {
-  const EngineLock lock;
+  std::optional<EngineLock> lock(std::in_place);
+  if (layout.kind == StepKind::Predict) OwnTotals::spare_running_epochs(model);
   StepCache& cache = model.impl().step(layout);
   const int compiled_before = cache.compile_count();
   const std::shared_ptr<const CompiledStep> step = cache.compiled_for(feed);
@@ -182,6 +184,7 @@ Named<BufferPtr> run_step(const Model& model, const StepLayout& layout, const Fe
       warn(sprint("Each step leaves {} to run on the host: {}.", feed.strategy.name(), join(places)));
     }
   }
+  if (step->traced().program.updates.empty()) lock.reset();
   return step->run(feed);
 }
 

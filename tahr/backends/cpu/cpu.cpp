@@ -9,6 +9,7 @@
 #include "tahr/backends/cpu/steps/products.h"
 #include "tahr/backends/cpu/steps/recurrence.h"
 #include "tahr/backends/cpu/threads.h"
+#include "tahr/backends/cpu/workspace.h"
 #include "tahr/core/engine_lock.h"
 #include "tahr/core/log.h"
 #include "tahr/core/memory.h"
@@ -18,49 +19,6 @@
 
 namespace tahr::cpu {
 namespace {
-
-/// A program's claim on the memory for whatever lives only during a run. All programs share that memory, so they run
-/// one at a time. It shrinks when the program that needed most is gone.
-class Workspace {
- public:
-  explicit Workspace(size_t bytes) : bytes_(bytes) {
-    const EngineLock lock;
-    arena().claims.insert(bytes);
-  }
-  Workspace(const Workspace&) = delete;
-
-  ~Workspace() {
-    const EngineLock lock;
-    Arena& all = arena();
-    all.claims.erase(all.claims.find(bytes_));
-    if (all.claims.empty() || *all.claims.rbegin() < all.size) all = {std::move(all.claims)};
-  }
-
-  std::byte* memory() const {
-    Arena& all = arena();
-    if (bytes_ > all.size || !all.memory) {
-      all.memory.reset();
-      all.memory = allocate_bytes(bytes_);
-      all.size = bytes_;
-    }
-    return all.memory.get();
-  }
-
- private:
-  struct Arena {
-    std::multiset<size_t> claims;
-    std::shared_ptr<std::byte> memory;
-    size_t size = 0;
-  };
-
-  /// Never destroyed, since programs may outlive `main`.
-  static Arena& arena() {
-    static Arena& instance = *new Arena;
-    return instance;
-  }
-
-  const size_t bytes_;
-};
 
 class HostBuffer : public Buffer {
  public:
@@ -80,12 +38,14 @@ class CpuExecutable : public Executable {
         results_(types_of(program.graph.results)),
         updates_(program.updates),
         profile_(Profile::start(program.name)),
-        plan_(program.graph, {}, updates_, {program.precision, profile_.get()}) {
+        settings_{program.precision, profile_.get()},
+        graph_(updates_.empty() && !profile_ && !calls_host(program.graph) ? program.graph : Graph()),
+        plans_{std::make_shared<Plan>(program.graph, std::vector<Layout>(), updates_, settings_)} {
     for (int i = 0; i < std::ssize(program.placements) && environment("TAHR_PREPARED_WEIGHTS") != "0"; ++i) {
       if (program.placements[i] == Placement::Variable) read_variables_.insert(i);
     }
     for (const int updated : updates_) read_variables_.erase(updated);
-    auto bytes = static_cast<double>(plan_.workspace_bytes());
+    auto bytes = static_cast<double>(plans_[0]->workspace_bytes());
     for (const TensorType& type : parameters_) bytes += static_cast<double>(type.byte_count());
     for (size_t i = updates_.size(); i < results_.size(); ++i) bytes += static_cast<double>(results_[i].byte_count());
     require_host_memory(bytes, program.name.empty() ? "The computation" : sprint("One run of '{}'", program.name));
@@ -96,29 +56,54 @@ class CpuExecutable : public Executable {
       fail<Error>("A program takes {}, and got {}.", count_of(parameters_.size(), "argument"), arguments.size());
     }
     const EngineLock lock;
-    plan_.attach(workspace_.memory());
-    for (size_t i = 0; i < arguments.size(); ++i) plan_.set_parameter(i, checked(arguments, i).value.bytes());
+    const std::shared_ptr<Plan> plan = idle_plan();
+    const Workspace::Loan loan(workspace_);
+    plan->attach(loan.memory());
+    const Buffers results = bind(*plan, arguments);
+    std::optional<EngineLock::Lapse> lapse;
+    if (is_reentrant()) lapse.emplace(lock);
+    const Team team(threads_, std::max(EngineLock::Lapse::count() + (lapse ? 0 : 1), 1));
+    plan->run();
+    if (profile_) profile_->count_run();
+    return results;
+  }
+
+  bool is_reentrant() const override { return !graph_.results.empty(); }
+
+ private:
+  static bool calls_host(const Graph& graph) {
+    return std::ranges::any_of(ordered_nodes(graph.results), [](const Node* node) { return node->op == Op::HostCall; });
+  }
+
+  /// A plan knows where its values are, so runs at the same time have one each.
+  std::shared_ptr<Plan> idle_plan() {
+    for (const std::shared_ptr<Plan>& plan : plans_) {
+      if (plan.use_count() == 1) return plan;
+    }
+    const Team team(threads_);
+    return plans_.emplace_back(std::make_shared<Plan>(graph_, std::vector<Layout>(), updates_, settings_));
+  }
+
+  /// Tells the plan where its arguments are, and gives the buffers that it will fill.
+  Buffers bind(Plan& plan, const Buffers& arguments) const {
+    for (size_t i = 0; i < arguments.size(); ++i) plan.set_parameter(i, checked(arguments, i).value.bytes());
     for (const int updated : updates_) static_cast<HostBuffer&>(*arguments[updated]).prepared.note_change();
     for (const int read : read_variables_) {
       PreparedWeights& forms = static_cast<HostBuffer&>(*arguments[read]).prepared;
       forms.note_reading_run();
-      plan_.set_prepared(read, &forms);
+      plan.set_prepared(read, &forms);
     }
     Buffers results;
     results.reserve(results_.size());
     for (const int updated : updates_) results.push_back(arguments[updated]);
     for (size_t i = updates_.size(); i < results_.size(); ++i) {
       const Array output = Array::empty(results_[i].shape, results_[i].dtype);
-      plan_.set_result(i, output.bytes());
+      plan.set_result(i, output.bytes());
       results.push_back(std::make_shared<HostBuffer>(output));
     }
-    const Team team(threads_);
-    plan_.run();
-    if (profile_) profile_->count_run();
     return results;
   }
 
- private:
   HostBuffer& checked(const Buffers& arguments, size_t index) const {
     auto* buffer = dynamic_cast<HostBuffer*>(arguments[index].get());
     const TensorType& type = parameters_[index];
@@ -134,8 +119,11 @@ class CpuExecutable : public Executable {
   const std::vector<int> updates_;
   std::set<int> read_variables_;
   const std::shared_ptr<Profile> profile_;
-  Plan plan_;
-  const Workspace workspace_{plan_.workspace_bytes()};
+  const Settings settings_;
+  /// For further plans. Empty if runs take turns.
+  const Graph graph_;
+  std::vector<std::shared_ptr<Plan>> plans_;
+  const Workspace workspace_{plans_[0]->workspace_bytes()};
 };
 
 class CpuBackend : public Backend {

@@ -25,6 +25,7 @@ void PreparedWeights::note_change() {
 }
 
 float* PreparedWeights::find(const Key& key, int64_t floats, const std::function<void(float*)>& prepare) {
+  const std::scoped_lock lock(mutex_);
   if (const auto found = forms_.find(key); found != forms_.end()) return reinterpret_cast<float*>(found->second.get());
   const size_t bytes = floats * sizeof(float);
   if (unchanged_runs_ < kLeastUnchangedRuns || all_prepared_bytes + bytes > kMostPreparedBytes) return nullptr;

@@ -81,13 +81,17 @@ int default_thread_count() {
   return threads;
 }
 
-Team::Team(int threads) : threads_(threads), callers_threads_(omp_get_max_threads()), callers_mode_(float_mode()) {
+Team::Team(int threads, int runs)
+    : threads_(threads),
+      share_(std::max(threads / runs, 1)),
+      callers_threads_(omp_get_max_threads()),
+      callers_mode_(float_mode()) {
   current_team = this;
   set_float_mode(kFlushingMode);
 }
 
 Team::~Team() {
-  if (workers_flush_) set_pool_mode(threads_, callers_mode_);
+  if (flushing_threads_ > 1) set_pool_mode(flushing_threads_, callers_mode_);
   set_float_mode(callers_mode_);
   omp_set_num_threads(callers_threads_);
   current_team = nullptr;
@@ -98,9 +102,15 @@ int Team::threads_for(double work) { return work < kLeastSharedWork ? 1 : curren
 
 void Team::lend(int threads) {
   omp_set_num_threads(threads);
-  if (threads == 1 || current_team->workers_flush_) return;
-  current_team->workers_flush_ = true;
+  if (threads <= current_team->flushing_threads_) return;
+  current_team->flushing_threads_ = threads;
   set_pool_mode(threads, kFlushingMode);
+}
+
+int Team::call_up(int threads) {
+  const int workers = std::min(threads, current_team->share_);
+  lend(workers);
+  return workers;
 }
 
 void Team::count_job(int64_t pieces, int threads) {
@@ -116,22 +126,19 @@ double Team::take_busy_threads() { return std::max(std::exchange(current_team->b
 void share_evenly(int64_t count, int threads, RangeFunction body) {
   Team::count_job(count, threads);
   if (threads == 1 || count == 1) return body(0, count, 0);
-  Team::lend(threads);
-#pragma omp parallel
-  {
-    const int thread = omp_get_thread_num();
-    const int64_t sharers = std::min<int64_t>(omp_get_num_threads(), count);
-    if (thread < sharers) body(count * thread / sharers, count * (thread + 1) / sharers, thread);
-  }
+  const int64_t parts = std::min<int64_t>(threads, count);
+  const int workers = Team::call_up(threads);
+#pragma omp parallel if (workers > 1)
+  for (int part = omp_get_thread_num(); part < parts; part += omp_get_num_threads())
+    body(count * part / parts, count * (part + 1) / parts, part);
 }
 
 void share_on_demand(int64_t count, int threads, RangeFunction body) {
   Team::count_job(count, threads);
-  if (threads == 1 || count == 1) {
+  if (threads == 1 || count == 1 || Team::call_up(threads) == 1) {
     for (int64_t index = 0; index < count; ++index) body(index, index + 1, 0);
     return;
   }
-  Team::lend(threads);
 #pragma omp parallel for schedule(dynamic)
   for (int64_t i = 0; i < count; ++i) body(i, i + 1, omp_get_thread_num());
 }

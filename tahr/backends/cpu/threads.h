@@ -12,7 +12,9 @@ int default_thread_count();
 /// denormals to zero. Afterwards, they have the caller's floating-point mode.
 class Team {
  public:
-  explicit Team(int threads);
+  /// Among several `runs` at once, it takes only its share of the threads. Work is divided as if it had all, so the
+  /// results are the same.
+  explicit Team(int threads, int runs = 1);
   Team(const Team&) = delete;
   ~Team();
 
@@ -23,6 +25,9 @@ class Team {
   /// Readies the pool for a library's own parallel regions.
   static void lend(int threads);
 
+  /// Readies the pool for a job that is divided for `threads`, and gives how many will do it.
+  static int call_up(int threads);
+
   /// Notes that a job of `pieces` equal pieces goes to `threads` threads.
   static void count_job(int64_t pieces, int threads);
 
@@ -31,9 +36,10 @@ class Team {
 
  private:
   int threads_;
+  int share_;
   int callers_threads_;
   uint64_t callers_mode_;
-  bool workers_flush_ = false;
+  int flushing_threads_ = 1;
   double busy_threads_ = 0;
 };
 

@@ -45,7 +45,7 @@ Tensors given_gradient(const Backprop& step) {
 
 }  // namespace
 
-/// [CaseSpec] Its first operand is an Int32 scalar that is the number of a branch.
+/// [CaseSpec] Its first operand is an Int32 scalar that is the number of a branch. Any other chooses the last.
 TAHR_PRIMITIVE(Case){Family::Control, case_gradient};
 
 /// [CustomGradientSpec]

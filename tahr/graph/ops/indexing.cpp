@@ -226,7 +226,7 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::optional<int
   const std::vector<int64_t> strides = source.shape().strides();
   Tensor offsets = broadcast_to(clamp_ids(indices, source.size(at)) * strides[at], shape);
   for (const int other : other_axes({at}, source.rank())) {
-    if (source.size(other) > 1) offsets = offsets + iota(shape, other) * strides[other];
+    if (source.size(other) == shape[other]) offsets = offsets + iota(shape, other) * strides[other];
   }
   return gather(ravel(source), cast(offsets, DType::Int32));
 }

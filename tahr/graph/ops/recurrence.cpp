@@ -158,7 +158,7 @@ Tensors as_scans(const Node& node, const Tensors& inputs) { return RecurrenceDec
 
 }  // namespace
 
-/// [RecurrenceSpec] An LSTM or a GRU over whole sequences. See ops/recurrence.h.
+/// [RecurrenceSpec] A recurrent layer over whole sequences. See ops/recurrence.h.
 TAHR_PRIMITIVE(Recurrence){Family::Composite, recurrence_gradient, recurrence_rules, as_scans};
 /// [RecurrenceSpec]
 TAHR_PRIMITIVE(RecurrenceGrad){Family::Composite, recurrence_gradient, recurrence_rules, as_scans};
@@ -174,9 +174,9 @@ Tensors recur(const RecurrenceOperands& given, RecurrenceSpec spec, const Recurr
                    floats(given.input_dropout),
                    floats(given.state_dropout)};
   for (const Tensor& state : given.states) operands.push_back(floats(state));
-  const bool is_standard = (spec.cell == Cell::Lstm || spec.cell == Cell::Gru) && given.x.shape().elements() > 0 &&
+  const bool is_standard = given.x.shape().elements() > 0 &&
                            amounts_to(activations.output, Op::Tanh, operands.back()) &&
-                           amounts_to(activations.gate, Op::Sigmoid, operands.back());
+                           (spec.cell == Cell::Simple || amounts_to(activations.gate, Op::Sigmoid, operands.back()));
   return is_standard ? make_recurrence(operands, spec) : Loop(operands, spec, activations).results();
 }
 

@@ -30,8 +30,8 @@ struct RecurrenceActivations {
   std::function<Tensor(const Tensor&)> gate = [](const Tensor& x) { return ops::sigmoid(x); };
 };
 
-/// The output of every step, (batch, time, units) in the order of `x`, and then the last states. An LSTM or a GRU with
-/// tanh and sigmoid is one Recurrence node, and anything else a scan.
+/// The output of every step, (batch, time, units) in the order of `x`, and then the last states. With tanh and sigmoid
+/// it is one Recurrence node, and with other activations a scan.
 Tensors recur(const RecurrenceOperands& operands, RecurrenceSpec spec, const RecurrenceActivations& activations = {});
 
 namespace recurrence {

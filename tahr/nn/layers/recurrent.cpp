@@ -78,7 +78,7 @@ class RecurrentLayer : public Configured<RecurrentOptions, LayerImpl> {
     return results;
   }
 
-  void reset_states() const {
+  void reset_own_states() const override {
     for (const Variable& state : kept_) state.assign(Array::zeros(state.shape()));
   }
 
@@ -247,12 +247,6 @@ GRU::GRU(int64_t units, const RecurrentOptions& options) : Layer(make_recurrent(
 
 Bidirectional::Bidirectional(const Layer& layer, const BidirectionalOptions& options)
     : Layer(make_layer<BidirectionalLayer>("Bidirectional", with(options, &BidirectionalOptions::layer, layer))) {}
-
-void Layer::reset_states() const {
-  for (const Layer& layer : flatten()) {
-    if (const auto* recurrent = dynamic_cast<const RecurrentLayer*>(&layer.impl())) recurrent->reset_states();
-  }
-}
 
 void register_recurrent(Registry<Layer>& registry) {
   register_layer<RecurrentLayer>(registry, {"SimpleRNN", "LSTM", "GRU"});

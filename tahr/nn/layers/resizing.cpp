@@ -39,11 +39,8 @@ Tensor interpolate(const Tensor& x, int axis, int64_t factor, std::string_view i
   // All positions that are a radius away from both ends have the same weights, so a short axis has every kind.
   const int64_t size = x.size(axis);
   const int64_t kinds = std::min(size, 2 * radius + 1);
-  const Array kind_of = Array::empty({size}, DType::Int32);
-  for (int64_t i = 0; int32_t& kind : kind_of.values<int32_t>()) {
-    kind = static_cast<int32_t>(std::max(std::min(i, radius), kinds - (size - i)));
-    ++i;
-  }
+  const Tensor positions = ops::arange(size);
+  const Tensor kind_of = ops::maximum(ops::minimum(positions, radius), positions + (kinds - size));
   Arrays by_shift;
   const Shape trailing(static_cast<size_t>(x.rank() - axis - 1), 1);
   while (std::ssize(by_shift) <= 2 * radius) by_shift.push_back(Array::zeros(Shape{kinds, factor} + trailing));
@@ -60,7 +57,7 @@ Tensor interpolate(const Tensor& x, int axis, int64_t factor, std::string_view i
   Tensor total;
   for (int64_t shift = 0; shift <= 2 * radius; ++shift) {
     const Tensor neighbours = ops::expand_dims(ops::slice_axis(padded, axis, shift, shift + size), axis + 1);
-    const Tensor term = neighbours * ops::take(Tensor(by_shift[shift]), Tensor(kind_of));
+    const Tensor term = neighbours * ops::take(Tensor(by_shift[shift]), kind_of);
     total = total.defined() ? total + term : term;
   }
   return ops::reshape(total, x.shape().with(axis, size * factor));

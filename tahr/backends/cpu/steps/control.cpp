@@ -81,7 +81,7 @@ class CaseStep : public PlanStep {
   }
 
   void run(const Addresses& frame) override {
-    Plan& branch = *branches_[*frame.at<int32_t>(inputs_[0])];
+    Plan& branch = *branches_[std::min<size_t>(*frame.at<uint32_t>(inputs_[0]), branches_.size() - 1)];
     branch.attach(frame.scratch);
     for (size_t i = 1; i < inputs_.size(); ++i) branch.set_parameter(i - 1, frame.at(inputs_[i]));
     for (size_t i = 0; i < outputs_.size(); ++i) branch.set_result(i, frame.at(outputs_[i]));

@@ -435,6 +435,8 @@ class Backward : public RecurrenceStep {
 }  // namespace
 
 bool suits_recurrence_kernels(const Node& node, int threads) {
+  const RecurrenceSpec::Cell cell = node.as<RecurrenceSpec>().cell;
+  if (cell != RecurrenceSpec::Cell::Lstm && cell != RecurrenceSpec::Cell::Gru) return false;
   const Tensor& x = node.inputs[kX];
   const bool has_rows_for_all = threads == 1 || x.size(0) >= kLeastRowsPerThread * threads;
   return x.size(0) * x.size(1) >= kLeastRowSteps && (has_rows_for_all || weight_count(node) <= 2 * kMostCachedWeights);

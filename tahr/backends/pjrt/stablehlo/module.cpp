@@ -37,8 +37,8 @@ bool is_mispartitioned(Op op) {
 
 class Emitter {
  public:
-  Emitter(const Program& program, int devices, Platform platform)
-      : program_(program), devices_(devices), platform_(platform) {}
+  Emitter(const Program& program, int devices, Platform platform, int64_t largest_inline = kLargestInlineConstant)
+      : program_(program), devices_(devices), platform_(platform), largest_inline_(largest_inline) {}
 
   Module emit() && {
     Values arguments;
@@ -173,7 +173,7 @@ class Emitter {
   }
 
   Value constant(const Array& value) {
-    return value.size() <= kLargestInlineConstant ? out_.constant(value) : argument_for(value);
+    return value.size() <= largest_inline_ ? out_.constant(value) : argument_for(value);
   }
 
   Value argument_for(const Array& value) {
@@ -197,6 +197,7 @@ class Emitter {
   const Program& program_;
   int devices_;
   Platform platform_;
+  int64_t largest_inline_;
   std::unordered_map<const Node*, int> noise_axes_;
   std::vector<std::string> parameters_;
   Writer out_;
@@ -209,6 +210,9 @@ class Emitter {
 Module emit(const Program& program, int devices, Platform platform) {
   return Emitter(program, devices, platform).emit();
 }
+
+// For a TPU it writes nothing but plain StableHLO.
+std::string emit_whole(const Program& program) { return Emitter(program, 1, Platform::Tpu, INT64_MAX).emit().text; }
 
 // Random bits stay one op until they are written, so that they can be shared out among the devices.
 bool writes_whole(Op op) { return op == Op::RandomBits || has_library_op(op); }

@@ -20,6 +20,9 @@ struct Module {
 /// The program for one device, with marks from which XLA's partitioner makes one for `devices`.
 Module emit(const Program& program, int devices, Platform platform = Platform::Cpu);
 
+/// The program for one device of any kind, with all its constants in the text.
+std::string emit_whole(const Program& program);
+
 /// As `Backend::has_kernel`.
 bool writes_whole(Op op);
 

@@ -1,0 +1,1 @@
+tahr_room(portable USES tahr_ops)

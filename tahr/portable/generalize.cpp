@@ -1,0 +1,253 @@
+#include "tahr/portable/generalize.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "tahr/core/text.h"
+#include "tahr/portable/fitting.h"
+#include "tahr/portable/open_axes.h"
+
+namespace tahr::portable {
+namespace {
+
+constexpr size_t kMostVariants = 12;
+
+/// Beside the anchor's neighbours, the sizes at which a variant is compared with a trace. Past the last it is trusted.
+constexpr int64_t kRungs[] = {1, 2, 7, 32, 256, 1021, 8192};
+
+/// How many sizes before the end of a range are compared one by one.
+constexpr int64_t kConfirmedSizes = 8;
+
+/// How far to look for sizes with new remainders, and how many of those to trace.
+constexpr int64_t kCycleReach = 512;
+constexpr int kMostCycleTraces = 40;
+
+/// The variant around one point, as far along each axis as it holds.
+class Growth {
+ public:
+  Growth(Samples& samples, const Point& anchor) : samples_(samples), anchor_(anchor), first_(*samples.at(anchor)) {
+    state_ = {{&first_.variant}, {first_.variant}};
+  }
+
+  Variant grow(const std::vector<OpenAxis>& axes) {
+    for (const OpenAxis& axis : axes) try_opening(axis);
+    std::vector<Variant::Range> ranges = state_.fit.variant.ranges;
+    for (size_t i = 0; i < open_.size(); ++i) {
+      Variant::Range& range = ranges[i];
+      range.most = reach(open_[i], 1);
+      range.least = reach(open_[i], -1);
+      if (!cycles_agree(open_[i], range)) range.least = range.most = open_[i].of(anchor_);
+    }
+    try_corner(ranges);
+    Variant variant = state_.fit.variant;
+    variant.ranges = ranges;
+    return variant;
+  }
+
+  /// Whether the variant gives every trace so far that `others` leave to it.
+  bool holds_everywhere(const Variant& variant, const OpenFunction& others) const {
+    return std::ranges::all_of(samples_.all(), [&](const auto& entry) {
+      const auto& [point, sample] = entry;
+      if (!sample || others.takes(point) || !variant.sizes_for(point)) return true;
+      return sample->has_ends_of(first_) && sample->agrees_with(variant);
+    });
+  }
+
+  /// Where other variants might start.
+  std::vector<Point> borders;
+
+ private:
+  struct State {
+    std::vector<const Variant*> traces;
+    Fit fit;
+  };
+
+  bool is_alike(const Sample* sample) const {
+    return sample && sample->has_ends_of(first_) && are_alike(sample->variant, first_.variant);
+  }
+
+  bool refit(std::vector<const Variant*> traces) {
+    Terms axes;
+    for (const OpenAxis& open : open_) {
+      const auto [argument, axis] = open.places[0];
+      axes.push_back({Term::Axis, {static_cast<int64_t>(argument)}, {static_cast<int64_t>(axis)}});
+    }
+    std::optional<Fit> fitted = fit(traces, axes);
+    if (fitted) state_ = {std::move(traces), *std::move(fitted)};
+    return fitted.has_value();
+  }
+
+  void try_opening(const OpenAxis& open) {
+    std::vector<const Variant*> traces = state_.traces;
+    const int64_t size = open.of(anchor_);
+    const auto take = [&](const Point& point) {
+      const Sample* sample = samples_.at(point);
+      if (is_alike(sample)) traces.push_back(&sample->variant);
+      return is_alike(sample);
+    };
+    std::vector<int64_t> sizes;
+    for (const int64_t change : {open.step, 2 * open.step, -open.step, 3 * open.step, int64_t{1}, int64_t{-1}}) {
+      // Ops leave things out at a size of one, so no other size is like it.
+      if (size > 1 && sizes.size() < 2 && size + change > 1 && take(open.with(anchor_, size + change)))
+        sizes.push_back(size + change);
+    }
+    if (sizes.empty()) return;
+    // With the others moved too, a product differs from a sum.
+    if (!open_.empty()) take(open.with(state_.traces.back()->example, sizes[0]));
+    open_.push_back(open);
+    if (!refit(traces)) open_.pop_back();
+  }
+
+  /// Whether the fit gives the trace at a point, if need be after learning from it.
+  bool agrees(const Point& point) {
+    const Sample* sample = samples_.at(point);
+    if (!sample) return !outline_at(state_.fit.variant, point);
+    const bool matches = sample->has_ends_of(first_) && sample->agrees_with(state_.fit.variant);
+    if (!is_alike(sample) || std::ranges::count(state_.traces, &sample->variant) > 0) return matches;
+    std::vector<const Variant*> traces = state_.traces;
+    traces.push_back(&sample->variant);
+    if (matches) state_.traces = traces;
+    return matches || (refit(traces) && sample->agrees_with(state_.fit.variant));
+  }
+
+  /// The same, and a fit that had to learn must hold beside that size and on the way there too.
+  bool agrees(const OpenAxis& open, int64_t size, int64_t last_good) {
+    const Point point = open.with(anchor_, size);
+    const Sample* sample = samples_.at(point);
+    if (!is_alike(sample) || sample->agrees_with(state_.fit.variant)) return agrees(point);
+    const State before = state_;
+    const auto holds = [&](int64_t at) { return agrees(open.with(anchor_, at)); };
+    if (holds(size) && holds(size + 1) && holds((size + last_good) / 2) && holds((3 * size + last_good) / 4))
+      return true;
+    state_ = before;
+    return false;
+  }
+
+  /// The last size in that direction for which the fit holds.
+  int64_t reach(const OpenAxis& open, int direction) {
+    const int64_t start = open.of(anchor_);
+    std::vector<int64_t> ladder(std::begin(kRungs), std::end(kRungs));
+    ladder.push_back(start + direction);
+    std::erase_if(ladder, [&](int64_t size) { return (size - start) * direction <= 0; });
+    std::ranges::sort(ladder, {}, [&](int64_t size) { return size * direction; });
+    int64_t good = start;
+    for (int64_t bad : ladder) {
+      if (agrees(open, bad, good)) {
+        good = bad;
+        continue;
+      }
+      while (std::abs(bad - good) > 1) {
+        const int64_t middle = (good + bad) / 2;
+        (agrees(open, middle, good) ? good : bad) = middle;
+      }
+      // Halving takes it that there is one border. Code that turns on a remainder has many.
+      for (int64_t back = 1; bad > 1 && back < std::min(kConfirmedSizes, std::abs(good - start)); ++back) {
+        if (!agrees(open, good - back * direction, start)) return start;
+      }
+      if (good != start || bad <= 2) borders.push_back(open.with(anchor_, bad));
+      return good;
+    }
+    return direction > 0 ? INT64_MAX : 1;
+  }
+
+  /// Compares at sizes that give a stride or a division a remainder which it hasn't had.
+  bool cycles_agree(const OpenAxis& open, const Variant::Range& range) {
+    const Fit fit = state_.fit;
+    std::set<std::pair<Fit::Cycle, int64_t>> seen;
+    const auto is_new = [&](const Point& point) {
+      const Sizes sizes(fit.variant.terms, point);
+      const size_t before = seen.size();
+      for (const Fit::Cycle& cycle : fit.cycles) seen.emplace(cycle, apply(Term::Mod, sizes(cycle.size), cycle.period));
+      return seen.size() > before;
+    };
+    for (const Variant* trace : state_.traces) is_new(trace->example);
+    const int64_t start = open.of(anchor_);
+    int traced = 0;
+    for (int64_t size = start; size <= std::min(range.most, start + kCycleReach) && traced < kMostCycleTraces; ++size) {
+      if (!is_new(open.with(anchor_, size))) continue;
+      if (!agrees(open.with(anchor_, size))) return false;
+      ++traced;
+    }
+    return true;
+  }
+
+  /// Several sizes of one at once may be a case of their own.
+  void try_corner(std::vector<Variant::Range>& ranges) {
+    Point corner = anchor_;
+    for (size_t i = 0; i < open_.size(); ++i) {
+      if (ranges[i].least > 1) continue;
+      if (agrees(open_[i].with(corner, 1))) {
+        corner = open_[i].with(corner, 1);
+      } else {
+        ranges[i].least = 2;
+        borders.push_back(open_[i].with(anchor_, 1));
+      }
+    }
+  }
+
+  Samples& samples_;
+  const Point anchor_;
+  const Sample& first_;
+  std::vector<OpenAxis> open_;
+  State state_;
+};
+
+/// Nothing if axes that were parted turn out to matter to each other.
+std::optional<OpenFunction> explore(Samples& samples, const OpenAxes& found, const std::vector<Point>& examples,
+                                    bool may_give_up) {
+  OpenFunction function;
+  std::deque<Point> waiting(examples.begin(), examples.end());
+  for (const Point& example : examples) samples.at(example);
+  for (waiting.push_front(found.anchor); !waiting.empty() && function.variants.size() < kMostVariants;) {
+    const Point point = waiting.front();
+    waiting.pop_front();
+    const Sample* sample = function.takes(point) ? nullptr : samples.at(point);
+    if (!sample || (!function.variants.empty() && sample->variant.output_names != function.variants[0].output_names))
+      continue;
+    // It says what is wrong, if tahr couldn't read the graph back.
+    instantiate(sample->variant.graph, Sizes({}, point));
+    Growth growth(samples, point);
+    const Variant variant = growth.grow(found.axes);
+    const bool holds = growth.holds_everywhere(variant, function);
+    if (!holds && may_give_up) return {};
+    function.variants.push_back(holds ? variant : sample->variant);
+    waiting.insert(waiting.end(), growth.borders.begin(), growth.borders.end());
+  }
+  return function;
+}
+
+}  // namespace
+
+OpenFunction generalize(const StepFunction& function, const std::vector<TensorType>& types,
+                        const std::vector<Point>& examples, const TraceOptions& options) {
+  Samples samples(function, types, options);
+  if (auto parted = explore(samples, find_open_axes(samples, types, examples, true), examples, true))
+    return *std::move(parted);
+  return *explore(samples, find_open_axes(samples, types, examples, false), examples, false);
+}
+
+std::vector<Point> find_examples(const StepFunction& function, const std::vector<TensorType>& types,
+                                 const std::vector<Point>& examples) {
+  const TraceOptions options;
+  Samples samples(function, types, options);
+  const auto [axes, anchor] = find_open_axes(samples, types, examples, false);
+  Point moved = anchor;
+  for (const OpenAxis& open : axes) {
+    if (const Point next = open.with(moved, open.of(moved) + open.step); samples.at(next)) moved = next;
+  }
+  return moved == anchor ? std::vector<Point>{anchor} : std::vector{anchor, moved};
+}
+
+bool computes_the_same(const StepFunction& function, const OpenFunction& open, const TraceOptions& options) {
+  Samples samples(function, open.argument_types(), options);
+  return std::ranges::all_of(open.variants, [&](const Variant& variant) {
+    const Sample* sample = samples.at(variant.example);
+    const auto is_same = [](const Variable& read, const Variable& kept) { return !read.defined() || read == kept; };
+    return sample && std::ranges::equal(sample->read, variant.variables, is_same) &&
+           sample->variant.updates == variant.updates && sample->variant.output_names == variant.output_names &&
+           sample->agrees_with(variant);
+  });
+}
+
+}  // namespace tahr::portable
