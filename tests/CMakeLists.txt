@@ -20,7 +20,7 @@ function(tahr_tests folder)
   set_tests_properties(${name} ${name}_slow PROPERTIES ENVIRONMENT TAHR_COMPILE_CACHE=off)
 endfunction()
 
-foreach(folder core graph backends/cpu runtime data nn formats models train tune inspect concurrency)
+foreach(folder core graph backends/cpu runtime portable data nn formats models train tune inspect concurrency)
   tahr_tests(${folder})
 endforeach()
 

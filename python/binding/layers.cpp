@@ -80,7 +80,7 @@ class PythonModel : public PythonLayer<ModelImpl> {
     return call_method<Logs>(self, "_on_step", std::string("test_step"), batch);
   }
   Tensors predict_step(const Tensors& x) override {
-    return call_method<Tensors>(self, "_on_predict_step", x, traced_keys().nesting);
+    return call_method<Tensors>(self, "_on_predict_step", x, traced_keys().nesting, sample.positional);
   }
   void reset_metric_states() const override { call_method(self, "reset_metrics"); }
   Config own_compile_settings() const override { return call_method<Config>(self, "_on_compile_settings"); }

@@ -134,6 +134,11 @@ def _with_attributes(owner: Any, **values: Any) -> Iterator[None]:
         vars(owner).update(before)
 
 
+def _as_function(keras_object: Any) -> Any:
+    """tahr's layers refuse Keras's objects, which work only on this backend."""
+    return None if keras_object is None else lambda weight: keras_object(weight)
+
+
 class Adopted(Layer):
     """A Keras layer that runs its own code, on copies of its variables. It has that layer's class name and config."""
 
@@ -153,7 +158,8 @@ class Adopted(Layer):
                 # Freezing a Keras layer marks its weights too, and thawing this one is to bring them back.
                 trainable = weight.trainable or (can_train and not original.trainable)
                 copy = self.add_weight(weight.shape, "zeros", weight.dtype, trainable=trainable, name=weight.name,
-                                       regularizer=weight.regularizer, constraint=weight.constraint, autocast=False)  # fmt: skip
+                                       regularizer=_as_function(weight.regularizer),
+                                       constraint=_as_function(weight.constraint), autocast=False)  # fmt: skip
                 adopter.copies[id(weight)] = copy.assign(weight)
         for generator in original._seed_generators:
             adopter.copies.setdefault(id(generator.state), Variable(generator.state, trainable=False))
@@ -244,6 +250,9 @@ class AdoptedModel(Adopted, Model):  # type: ignore[misc]
             return super().predict_step(data)
         with self._on_copies():
             return self.original.predict_step(data)
+
+    def _on_own_call(self) -> str:
+        return type(self).__name__
 
     def _on_has_own_steps(self) -> bool:
         return not {"train_step", "test_step", "compute_loss"}.isdisjoint(overrides(self.original))

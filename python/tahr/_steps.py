@@ -277,8 +277,11 @@ class Steps(Layer):
         finally:
             notes.is_in_step, notes.loss = False, None
 
-    def _on_predict_step(self, x: list[Tensor], nesting: str) -> list[Any]:
-        data = _data.pack_x_y_sample_weight(self._nested(Batch(x, [], [], Keys(nesting=nesting)))[0])
+    def _on_predict_step(self, x: list[Tensor], nesting: str, last_call: Any) -> list[Any]:
+        # Data from C++ has no nesting of its own, and takes that of the model's last call.
+        is_nested = nesting in self._step_notes.nestings or not last_call
+        nested = self._nested(Batch(x, [], [], Keys(nesting=nesting)))[0] if is_nested else _nest(x, last_call[0], ())
+        data = _data.pack_x_y_sample_weight(nested)
         outputs, template = _tree.split(self.predict_step(data), is_tensor_like)
         self._step_notes.predicted.pop(nesting, None)
         self._step_notes.predicted[nesting] = template

@@ -216,8 +216,9 @@ void write_extended_archive(const std::string& path, const std::string& source,
     const ZipReader archive(source);
     std::vector<FileBytes> kept;
     std::vector<ZipItem> items;
-    for (const std::string& name : archive.names())
-      items.push_back({name, kept.emplace_back(read_arrays(archive, name)).text()});
+    for (const std::string& name : archive.names()) {
+      if (!members.contains(name)) items.push_back({name, kept.emplace_back(read_arrays(archive, name)).text()});
+    }
     for (const auto& [name, bytes] : members) items.push_back(member_item(name, bytes));
     write_zip(path, items);
   });

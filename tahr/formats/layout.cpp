@@ -14,8 +14,8 @@
 namespace tahr {
 
 bool is_described(const Layer& layer) {
-  return is_model(layer) && !carried::StandIn::of(layer) &&
-         (layer.class_name() == "Functional" || layer.class_name() == "Sequential");
+  if (!is_model(layer) || carried::StandIn::of(layer)) return false;
+  return layer.class_name() == "Sequential" || (layer.class_name() == "Functional" && Model(layer).impl().graph());
 }
 
 bool is_tahrs_own(const Layer& layer) {

@@ -118,6 +118,9 @@ std::pair<Builder, Names> choice_from(Document& document, std::vector<Variant>& 
 /// Axes that have one size have one name.
 class AxisNames {
  public:
+  /// Where there are several variants, only the rows are sure to agree.
+  explicit AxisNames(bool is_only_variant) : is_only_variant_(is_only_variant) {}
+
   std::vector<Dimension> of(const OpenType& type, const Shape& declared, const std::string& owner, bool is_input) {
     std::vector<Dimension> shape(declared.begin(), declared.end());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -125,18 +128,19 @@ class AxisNames {
       const Size size = type.sizes[axis];
       const bool is_batch = is_input && axis == 0 && names_.empty();
       const std::string name = is_batch ? "batch" : sprint("{}_axis_{}", owner, axis);
-      shape[axis] = size.is_term ? names_.try_emplace(size, name).first->second : name;
+      shape[axis] = size.is_term && (is_only_variant_ || axis == 0) ? names_.try_emplace(size, name).first->second : name;
     }
     return shape;
   }
 
  private:
+  bool is_only_variant_;
   std::map<Size, std::string> names_;
 };
 
 }  // namespace
 
-Graph prepare(const Graph& graph) { return prune_scans(decompose_composites(recognize(graph), has_operator)); }
+Graph prepare(const Graph& graph) { return prune_scans(decompose_composites(graph, has_operator)); }
 
 std::string write(const OpenFunction& function, const std::string& name, const Names& inputs, Names outputs) {
   Document document{inputs};
@@ -144,7 +148,7 @@ std::string write(const OpenFunction& function, const std::string& name, const N
   auto [out, results] = choice_from(document, variants, 0, function);
 
   std::string ends;
-  AxisNames axes;
+  AxisNames axes(variants.size() == 1);
   const std::vector<TensorType> input_types = function.argument_types();
   for (size_t i = 0; const OpenType& type : variants[0].argument_types()) {
     ends += input_field(inputs[i], type.dtype, axes.of(type, input_types[i].shape, inputs[i], true));

@@ -51,7 +51,7 @@ struct Unexplained {};
 
 class Fitter {
  public:
-  Fitter(const std::vector<const Variant*>& traces, const Terms& axes) : traces_(traces) {
+  Fitter(const std::vector<const Variant*>& traces, const Terms& axes, bool rounds_up) : traces_(traces), rounds_up_(rounds_up) {
     fit_.variant = *traces.front();
     for (const Term& axis : axes) {
       const Values sizes =
@@ -152,8 +152,7 @@ class Fitter {
   std::optional<Size> in_steps(Size x, const Values& y) {
     for (int64_t period = 2; period <= kLongestPeriod; ++period) {
       for (int64_t turn = 0; turn < period; ++turn) {
-        // Rounding down and up are the usual ones.
-        const Size shift{(period - turn) % period};
+        const Size shift{(period - turn - (rounds_up_ ? 1 : 0)) % period};
         const Values shifted = combined(Term::Add, values_of(x), values_of(shift));
         for (const Term::Kind kind : {Term::Div, Term::Mod}) {
           const auto make = [&] { return term(kind, term(Term::Add, x, shift), {period}); };
@@ -349,6 +348,7 @@ class Fitter {
   }
 
   const std::vector<const Variant*>& traces_;
+  bool rounds_up_;
   Fit fit_;
   std::vector<Values> values_;
   std::map<Values, Size> known_;
@@ -361,9 +361,9 @@ class Fitter {
 
 bool are_alike(const Variant& a, const Variant& b) { return are_alike(a.graph, b.graph); }
 
-std::optional<Fit> fit(const std::vector<const Variant*>& traces, const Terms& axes) {
+std::optional<Fit> fit(const std::vector<const Variant*>& traces, const Terms& axes, bool rounds_up) {
   try {
-    return Fitter(traces, axes).fit();
+    return Fitter(traces, axes, rounds_up).fit();
   } catch (const Unexplained&) {
     return {};
   } catch (const InputError&) {

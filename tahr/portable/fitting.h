@@ -27,7 +27,7 @@ struct Fit {
 bool are_alike(const Variant& a, const Variant& b);
 
 /// One variant that gives each of the `traces`, which are alike and have no terms. `axes` are the Axis terms that vary.
-/// Nothing if no simple rule explains a number.
-std::optional<Fit> fit(const std::vector<const Variant*>& traces, const Terms& axes);
+/// Nothing if no simple rule explains a number. `rounds_up` decides where a quotient could round either way.
+std::optional<Fit> fit(const std::vector<const Variant*>& traces, const Terms& axes, bool rounds_up);
 
 }  // namespace tahr::portable

@@ -21,7 +21,8 @@ constexpr int64_t kConfirmedSizes = 8;
 
 /// How far to look for sizes with new remainders, and how many of those to trace.
 constexpr int64_t kCycleReach = 512;
-constexpr int kMostCycleTraces = 40;
+constexpr size_t kMostCycleTraces = 40;
+constexpr int kMostCycleRounds = 6;
 
 /// The variant around one point, as far along each axis as it holds.
 class Growth {
@@ -34,10 +35,14 @@ class Growth {
     for (const OpenAxis& axis : axes) try_opening(axis);
     std::vector<Variant::Range> ranges = state_.fit.variant.ranges;
     for (size_t i = 0; i < open_.size(); ++i) {
-      Variant::Range& range = ranges[i];
-      range.most = reach(open_[i], 1);
-      range.least = reach(open_[i], -1);
-      if (!cycles_agree(open_[i], range)) range.least = range.most = open_[i].of(anchor_);
+      // Where a trace differs in its numbers alone, what was learnt on the way there was chance.
+      const State before = state_;
+      const size_t known_borders = borders.size();
+      for (may_learn_ = true; !find_range(open_[i], ranges[i]) && may_learn_; may_learn_ = false) {
+        state_ = before;
+        borders.resize(known_borders);
+      }
+      may_learn_ = true;
     }
     try_corner(ranges);
     Variant variant = state_.fit.variant;
@@ -61,6 +66,7 @@ class Growth {
   struct State {
     std::vector<const Variant*> traces;
     Fit fit;
+    bool rounds_up = false;
   };
 
   bool is_alike(const Sample* sample) const {
@@ -73,8 +79,9 @@ class Growth {
       const auto [argument, axis] = open.places[0];
       axes.push_back({Term::Axis, {static_cast<int64_t>(argument)}, {static_cast<int64_t>(axis)}});
     }
-    std::optional<Fit> fitted = fit(traces, axes);
-    if (fitted) state_ = {std::move(traces), *std::move(fitted)};
+    std::optional<Fit> fitted = fit(traces, axes, state_.rounds_up);
+    ++fit_count_;
+    if (fitted) state_ = {std::move(traces), *std::move(fitted), state_.rounds_up};
     return fitted.has_value();
   }
 
@@ -99,26 +106,49 @@ class Growth {
     if (!refit(traces)) open_.pop_back();
   }
 
+  /// False if it ends at a trace that is like the others.
+  bool find_range(const OpenAxis& open, Variant::Range& range) {
+    const int64_t start = open.of(anchor_);
+    range.most = reach(open, 1);
+    range.least = reach(open, -1);
+    const auto is_unexplained = [&](int64_t size) { return is_alike(samples_.at(open.with(anchor_, size))); };
+    const bool is_sound = (range.most == INT64_MAX || !is_unexplained(range.most + 1)) &&
+                          (range.least == 1 || !is_unexplained(range.least - 1));
+    if (!is_sound && may_learn_) return false;
+    if (!cycles_agree(open, range)) range.least = range.most = start;
+    return is_sound;
+  }
+
   /// Whether the fit gives the trace at a point, if need be after learning from it.
   bool agrees(const Point& point) {
     const Sample* sample = samples_.at(point);
     if (!sample) return !outline_at(state_.fit.variant, point);
     const bool matches = sample->has_ends_of(first_) && sample->agrees_with(state_.fit.variant);
+    if (!matches && may_learn_ && !is_alike(sample) && !state_.fit.cycles.empty()) return agrees_rounded_otherwise(*sample);
     if (!is_alike(sample) || std::ranges::count(state_.traces, &sample->variant) > 0) return matches;
     std::vector<const Variant*> traces = state_.traces;
     traces.push_back(&sample->variant);
     if (matches) state_.traces = traces;
-    return matches || (refit(traces) && sample->agrees_with(state_.fit.variant));
+    return matches || (may_learn_ && refit(traces) && sample->agrees_with(state_.fit.variant));
   }
 
-  /// The same, and a fit that had to learn must hold beside that size and on the way there too.
+  /// Padding to a multiple is left out at the multiples, so the traces that are alike can't tell how it rounds.
+  bool agrees_rounded_otherwise(const Sample& sample) {
+    const State before = state_;
+    state_.rounds_up = !state_.rounds_up;
+    if (sample.has_ends_of(first_) && refit(state_.traces) && sample.agrees_with(state_.fit.variant)) return true;
+    state_ = before;
+    return false;
+  }
+
+  /// As `agrees`, and a fit that had to learn must hold beside that size and on the way there too.
   bool agrees(const OpenAxis& open, int64_t size, int64_t last_good) {
     const Point point = open.with(anchor_, size);
     const Sample* sample = samples_.at(point);
-    if (!is_alike(sample) || sample->agrees_with(state_.fit.variant)) return agrees(point);
+    if (!sample || !may_learn_ || size == 1 || sample->agrees_with(state_.fit.variant)) return agrees(point);
     const State before = state_;
     const auto holds = [&](int64_t at) { return agrees(open.with(anchor_, at)); };
-    if (holds(size) && holds(size + 1) && holds((size + last_good) / 2) && holds((3 * size + last_good) / 4))
+    if (holds(size + 1) && holds(size) && holds((size + last_good) / 2) && holds((3 * size + last_good) / 4))
       return true;
     state_ = before;
     return false;
@@ -151,25 +181,39 @@ class Growth {
     return direction > 0 ? INT64_MAX : 1;
   }
 
-  /// Compares at sizes that give a stride or a division a remainder which it hasn't had.
-  bool cycles_agree(const OpenAxis& open, const Variant::Range& range) {
-    const Fit fit = state_.fit;
+  /// The sizes near the anchor that give a stride or a division a remainder which no trace has. Those on either side of
+  /// a step come first.
+  std::vector<int64_t> sizes_with_new_remainders(const OpenAxis& open, const Variant::Range& range) const {
     std::set<std::pair<Fit::Cycle, int64_t>> seen;
-    const auto is_new = [&](const Point& point) {
-      const Sizes sizes(fit.variant.terms, point);
+    std::vector<int64_t> found;
+    const auto note = [&](const Point& point, bool only_steps) {
+      const Sizes sizes(state_.fit.variant.terms, point);
       const size_t before = seen.size();
-      for (const Fit::Cycle& cycle : fit.cycles) seen.emplace(cycle, apply(Term::Mod, sizes(cycle.size), cycle.period));
+      for (const Fit::Cycle& cycle : state_.fit.cycles) {
+        const int64_t rest = apply(Term::Mod, sizes(cycle.size), cycle.period);
+        if (!only_steps || rest == 0 || rest == cycle.period - 1) seen.emplace(cycle, rest);
+      }
       return seen.size() > before;
     };
-    for (const Variant* trace : state_.traces) is_new(trace->example);
-    const int64_t start = open.of(anchor_);
-    int traced = 0;
-    for (int64_t size = start; size <= std::min(range.most, start + kCycleReach) && traced < kMostCycleTraces; ++size) {
-      if (!is_new(open.with(anchor_, size))) continue;
-      if (!agrees(open.with(anchor_, size))) return false;
-      ++traced;
+    for (const Variant* trace : state_.traces) note(trace->example, false);
+    const int64_t first = range.most == INT64_MAX ? open.of(anchor_) : std::max(range.least, range.most - kCycleReach);
+    for (const bool only_steps : {true, false}) {
+      for (int64_t size = first; size <= std::min(range.most, first + kCycleReach); ++size) {
+        if (found.size() < kMostCycleTraces && note(open.with(anchor_, size), only_steps)) found.push_back(size);
+      }
     }
-    return true;
+    return found;
+  }
+
+  /// A fit that has learnt from these has other cycles, and so is compared again.
+  bool cycles_agree(const OpenAxis& open, const Variant::Range& range) {
+    for (int round = 0; round < kMostCycleRounds; ++round) {
+      const int known_fits = fit_count_;
+      const auto holds = [&](int64_t size) { return agrees(open.with(anchor_, size)); };
+      if (!std::ranges::all_of(sizes_with_new_remainders(open, range), holds)) return false;
+      if (fit_count_ == known_fits) return true;
+    }
+    return false;
   }
 
   /// Several sizes of one at once may be a case of their own.
@@ -191,12 +235,13 @@ class Growth {
   const Sample& first_;
   std::vector<OpenAxis> open_;
   State state_;
+  bool may_learn_ = true;
+  int fit_count_ = 0;
 };
 
-/// Nothing if axes that were parted turn out to matter to each other.
+/// Adds variants to `function`. With `may_give_up`, nothing if axes that were parted turn out to matter to each other.
 std::optional<OpenFunction> explore(Samples& samples, const OpenAxes& found, const std::vector<Point>& examples,
-                                    bool may_give_up) {
-  OpenFunction function;
+                                    bool may_give_up, OpenFunction function = {}) {
   std::deque<Point> waiting(examples.begin(), examples.end());
   for (const Point& example : examples) samples.at(example);
   for (waiting.push_front(found.anchor); !waiting.empty() && function.variants.size() < kMostVariants;) {
@@ -222,9 +267,11 @@ std::optional<OpenFunction> explore(Samples& samples, const OpenAxes& found, con
 OpenFunction generalize(const StepFunction& function, const std::vector<TensorType>& types,
                         const std::vector<Point>& examples, const TraceOptions& options) {
   Samples samples(function, types, options);
-  if (auto parted = explore(samples, find_open_axes(samples, types, examples, true), examples, true))
-    return *std::move(parted);
-  return *explore(samples, find_open_axes(samples, types, examples, false), examples, false);
+  const OpenAxes parted = find_open_axes(samples, types, examples, true);
+  if (auto function = explore(samples, parted, examples, true)) return *std::move(function);
+  // Equal sizes are a case of their own, which has to come first.
+  const OpenFunction tied = *explore(samples, find_open_axes(samples, types, examples, false), examples, false);
+  return explore(samples, parted, examples, true, tied).value_or(tied);
 }
 
 std::vector<Point> find_examples(const StepFunction& function, const std::vector<TensorType>& types,

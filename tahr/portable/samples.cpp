@@ -18,6 +18,16 @@ bool has_gradient_composite(const Graph& graph) {
   });
 }
 
+/// Python's lines of it are indented.
+std::string without_traceback(std::string_view text) {
+  if (!text.starts_with("Traceback")) return std::string(text);
+  size_t start = 0;
+  do {
+    start = text.find('\n', start) + 1;
+  } while (start > 0 && start < text.size() && (text[start] == ' ' || text[start] == '\n'));
+  return std::string(text.substr(start));
+}
+
 }  // namespace
 
 Sample Sample::of(const StepFunction& function, const std::vector<TensorType>& types, const TraceOptions& options) {
@@ -69,7 +79,7 @@ const Sample* Samples::at(const Point& point) {
     } catch (const std::exception& error) {
       // Python's Ctrl-C arrives as an exception too.
       if (std::string_view(error.what()).ends_with("KeyboardInterrupt")) throw;
-      if (first_refusal_.empty()) first_refusal_ = error.what();
+      if (first_refusal_.empty()) first_refusal_ = without_traceback(error.what());
     }
   }
   return entry->second ? &*entry->second : nullptr;

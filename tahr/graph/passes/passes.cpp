@@ -6,6 +6,9 @@
 
 namespace tahr {
 
+namespace {
+
+/// Puts composites in place of the patterns that amount to them, and constants in place of data that is computed.
 Graph recognize(const Graph& graph) {
   return rewrite(graph, [](const Node& node, Tensors inputs) {
     if (node.is_resident && node.op != Op::Constant && std::ranges::all_of(node.outputs(), is_at_hand)) {
@@ -22,6 +25,8 @@ Graph recognize(const Graph& graph) {
                                                   : Tensors{match->result};
   });
 }
+
+}  // namespace
 
 Graph decompose_composites(const Graph& graph, const std::function<bool(const Node&)>& has_kernel) {
   RecurrenceDecomposer recurrences;

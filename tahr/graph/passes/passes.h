@@ -9,9 +9,6 @@ namespace tahr {
 /// Computes one node's results from constant operands.
 using NodeEvaluator = std::function<Arrays(const Node& node, const Arrays& inputs)>;
 
-/// Puts composites in place of the patterns that amount to them, and constants in place of data that is computed.
-Graph recognize(const Graph& graph);
-
 /// Replaces each composite that `has_kernel` refuses with its decomposition, inside bodies too.
 Graph decompose_composites(const Graph& graph, const std::function<bool(const Node&)>& has_kernel);
 
