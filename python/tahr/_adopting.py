@@ -211,6 +211,10 @@ class Adopted(Layer):
         with self._on_copies():
             self.original.load_own_variables(store)
 
+    def _on_loads_own_variables(self) -> bool:
+        """A file may have no group for a layer that stores nothing."""
+        return bool(_core.layer.own_weights(self)) or "load_own_variables" in overrides(self.original)
+
     def get_config(self) -> dict[str, Any]:
         return dict(self._adopter.keras.saving.serialize_keras_object(self.original)["config"])
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pathlib
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -45,7 +46,10 @@ def export(
         raise InputError("A .keras file keeps its sizes open. Leave out batch_size and length.")
     if ending != ".keras" and functions:
         raise InputError("Only a .keras file holds functions. Export a model that calls the function instead.")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        # Tracing tries sizes that Keras has advice on, and loading speaks of the metrics itself.
+        warnings.filterwarnings("ignore", module=r"keras\b")
+        warnings.filterwarnings("ignore", "The metric .* isn't computed")
         plain = pathlib.Path(folder, "model.keras")
         own = _adopted(model, plain, bool(functions)) if runs_on_tahr(model) else from_keras(model)
         _show_inputs(own, inputs)
@@ -74,12 +78,29 @@ def _adopted(model: Any, path: pathlib.Path, is_whole: bool) -> Model:
         # A layer has no config, so Keras couldn't open the model in any case.
         adopter.save(model, os.fspath(path))
     try:
-        return saving.load_model(path, functions, replacements=makers)
+        return _with_seeds_of(model, saving.load_model(path, functions, replacements=makers))
     except FileError:
         if is_whole:
             raise
     # Its graph has an op or a call that tahr can't read.
     return _adopted(model, path, True)
+
+
+def _with_seeds_of(original: Any, copy: Any) -> Any:
+    """Keras's file lacks the random state, with which training goes on as it would have."""
+    if isinstance(copy, Adopted):
+        return copy
+    if isinstance(copy, Model):
+        inside = {layer.name: layer for layer in getattr(original, "layers", ())}
+        for layer in copy.layers:
+            if layer.name in inside:
+                _with_seeds_of(inside[layer.name], layer)
+        return copy
+    seeds = [[each for each in layer.variables if each.dtype == "uint32"] for layer in (original, copy)]
+    if len(seeds[0]) == len(seeds[1]):
+        for theirs, own in zip(*seeds, strict=True):
+            own.assign(theirs.numpy())
+    return copy
 
 
 def _tensors(structure: Any) -> list[Any]:

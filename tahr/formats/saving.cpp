@@ -164,7 +164,7 @@ void save_model(const Model& model, const std::string& path, const SaveOptions& 
 
 void add_graphs(const Model& model, const std::string& source, const std::string& path) {
   const EngineLock lock;
-  const carried::Members graphs = carried::write_members(model, true);
+  const carried::Members graphs = carried::write_members(model, true, true);
   if (!graphs.obstacle.empty()) fail("The code of '{}' can't be saved as a graph. {}", model.name(), graphs.obstacle);
   write_extended_archive(path, source, graphs.bytes);
   for (const std::string& caveat : graphs.caveats) warn(sprint("In '{}': {}", path, caveat));

@@ -11,7 +11,7 @@
 namespace tahr::portable {
 namespace {
 
-constexpr size_t kMostVariants = 12;
+constexpr size_t kMostVariants = 16;
 
 /// Beside the anchor's neighbours, the sizes at which a variant is compared with a trace. Past the last it is trusted.
 constexpr int64_t kRungs[] = {1, 2, 7, 32, 256, 1021, 8192};
@@ -32,7 +32,12 @@ class Growth {
   }
 
   Variant grow(const std::vector<OpenAxis>& axes) {
-    for (const OpenAxis& axis : axes) try_opening(axis);
+    for (const OpenAxis& axis : axes) {
+      const int64_t size = axis.of(anchor_);
+      if (try_opening(axis) || size > kConfirmedSizes) continue;
+      // Where one small size is a case of its own, so are those below it.
+      for (int64_t smaller = size - 1; smaller > 0; --smaller) borders.push_back(axis.with(anchor_, smaller));
+    }
     std::vector<Variant::Range> ranges = state_.fit.variant.ranges;
     for (size_t i = 0; i < open_.size(); ++i) {
       // Where a trace differs in its numbers alone, what was learnt on the way there was chance.
@@ -85,7 +90,7 @@ class Growth {
     return fitted.has_value();
   }
 
-  void try_opening(const OpenAxis& open) {
+  bool try_opening(const OpenAxis& open) {
     std::vector<const Variant*> traces = state_.traces;
     const int64_t size = open.of(anchor_);
     const auto take = [&](const Point& point) {
@@ -99,11 +104,13 @@ class Growth {
       if (size > 1 && sizes.size() < 2 && size + change > 1 && take(open.with(anchor_, size + change)))
         sizes.push_back(size + change);
     }
-    if (sizes.empty()) return;
+    if (sizes.empty()) return false;
     // With the others moved too, a product differs from a sum.
     if (!open_.empty()) take(open.with(state_.traces.back()->example, sizes[0]));
     open_.push_back(open);
-    if (!refit(traces)) open_.pop_back();
+    if (refit(traces)) return true;
+    open_.pop_back();
+    return false;
   }
 
   /// False if it ends at a trace that is like the others.
@@ -124,7 +131,8 @@ class Growth {
     const Sample* sample = samples_.at(point);
     if (!sample) return !outline_at(state_.fit.variant, point);
     const bool matches = sample->has_ends_of(first_) && sample->agrees_with(state_.fit.variant);
-    if (!matches && may_learn_ && !is_alike(sample) && !state_.fit.cycles.empty()) return agrees_rounded_otherwise(*sample);
+    if (!matches && may_learn_ && !is_alike(sample) && !state_.fit.cycles.empty())
+      return agrees_rounded_otherwise(*sample);
     if (!is_alike(sample) || std::ranges::count(state_.traces, &sample->variant) > 0) return matches;
     std::vector<const Variant*> traces = state_.traces;
     traces.push_back(&sample->variant);

@@ -54,7 +54,7 @@ const SeedGenerator& SeedGenerator::global() {
 SeedGenerator SeedGenerator::from_key(const Tensor& key) {
   if (key.shape() != Shape{2} || !is_integer(key.dtype()))
     fail("A tensor as a seed must be two whole numbers, and this one is {}.", key.type());
-  return {Variable(), std::make_shared<Tensor>(ops::random_bits(ops::cast(key, DType::UInt32), {2}))};
+  return {Variable(), std::make_shared<Tensor>(ops::cast(key, DType::UInt32))};
 }
 
 const Variable& SeedGenerator::state() const {
@@ -65,11 +65,11 @@ const Variable& SeedGenerator::state() const {
 Tensor SeedGenerator::next() const {
   const EngineLock lock;
   const Tensor key = key_ ? *key_ : state_.value();
-  const Tensor following = key + Tensor(Array({2}, {0U, 1U}));
   if (key_) {
-    *key_ = following;
+    // The key after it is likely to be another stream's first.
+    *key_ = ops::random_bits(ops::bitwise_invert(key), {2});
   } else {
-    state_.assign(following);
+    state_.assign(key + Tensor(Array({2}, {0U, 1U})));
   }
   return key;
 }

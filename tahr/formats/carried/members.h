@@ -24,8 +24,12 @@ struct Members {
   std::string obstacle;
 };
 
-/// Without `may_trace`, they hold only what the model was loaded with, and its named functions.
-Members write_members(const Model& model, bool may_trace);
+/// Without `may_trace`, they hold only what the model was loaded with, and its named functions. `with_seeds` adds the
+/// random state of tahr's own layers.
+Members write_members(const Model& model, bool may_trace, bool with_seeds = false);
+
+/// The states of the random generators of a layer, and of those inside it.
+Variables seeds_of(const Layer& layer);
 
 /// Makes stand-ins from a file's members, as they are asked for.
 class MemberReader {
@@ -39,7 +43,8 @@ class MemberReader {
   /// `entry` is the layer in the file's config.
   Layer stand_in(const std::string& path, const Config& entry);
 
-  /// Gives the model its losses and named functions. With `is_changed`, a function whose weights it lacks is dropped.
+  /// Gives the model its losses, its seeds and its named functions. With `is_changed`, a function whose weights it
+  /// lacks is dropped.
   void fill_cargo(const Model& model, bool is_changed);
 
  private:

@@ -201,7 +201,15 @@ Layer MemberReader::stand_in(const std::string& path, const Config& entry) {
 void MemberReader::fill_cargo(const Model& model, bool is_changed) {
   if (stored_.is_null()) return;
   std::map<std::string, Variables> groups;
-  for (const auto& [layer, group, key] : place_in_tree(model).places) groups[group] = layer.impl().own_weights();
+  for (const TreePlaces::Place& place : place_in_tree(model).places) {
+    groups[place.group] = place.layer.impl().own_weights();
+    as_graph_of(sprint("'{}'", place.layer.name()), [&] {
+      const Config& values = stored_.at("seeds")[place.group];
+      const Variables seeds = values.is_null() ? Variables() : seeds_of(place.layer);
+      for (size_t i = 0; i < seeds.size() && seeds.size() == values.as_list().size(); ++i)
+        seeds[i].assign(reader_.array(values.at(i)));
+    });
+  }
   const auto resolve = [&](const Config& reference) {
     return reference.is_list() ? item_at(groups[reference.at(0).as_string()], reference.at(1)) : state(reference);
   };

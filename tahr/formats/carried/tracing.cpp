@@ -140,9 +140,6 @@ class PartTracer {
   PartTracer(const Model& model, Part& part) : cargo_(Cargo::of(model)), part_(part), options_{part.layer.name()} {
     for (const Layer& layer : Layout().flatten(part.layer)) {
       if (layer.class_name() != "InputLayer") layers_.push_back(&layer.impl());
-      if (layer.impl().config()["stateful"] != Config(true)) continue;
-      std::ranges::copy_if(layer.variables(), std::back_inserter(part.code.recurrent_states),
-                           [](const Variable& state) { return is_float(state.dtype()) && !state.trainable(); });
     }
     part.code.is_built_in = has_class(part.layer);
   }
@@ -158,6 +155,7 @@ class PartTracer {
       };
       if (std::ranges::any_of(code.calls, serves)) continue;
       call.inference = opened(sprint("inference {}", traced.size()), call_of(part_.layer, use, false), use);
+      note_recurrent_states(call.inference.variants.front());
       note_keywords(use.options, call.arguments);
       code.calls.push_back(call);
       traced.push_back(use);
@@ -177,6 +175,15 @@ class PartTracer {
   }
 
  private:
+  /// They are the floats that are no weights, and that even a prediction changes.
+  void note_recurrent_states(const portable::Variant& inference) {
+    const Variables weights = part_.layer.weights();
+    for (const int updated : inference.updates) {
+      const Variable& state = inference.variables[updated];
+      if (is_float(state.dtype()) && std::ranges::count(weights, state) == 0) part_.code.recurrent_states.push_back(state);
+    }
+  }
+
   void note_keywords(const CallOptions& options, const Config& plain) {
     std::vector<std::string>& known = part_.code.keywords;
     for (const auto& [key, value] : options.keywords.is_none() ? Tree::Dict() : options.keywords.as_dict()) {

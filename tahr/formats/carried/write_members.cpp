@@ -5,6 +5,7 @@
 #include "tahr/formats/carried/members.h"
 #include "tahr/formats/carried/tracing.h"
 #include "tahr/formats/compile_settings.h"
+#include "tahr/formats/layout.h"
 #include "tahr/formats/weight_tree.h"
 #include "tahr/graph/ops/building.h"
 #include "tahr/portable/generalize.h"
@@ -81,6 +82,21 @@ class MemberWriter {
     for (const Call& call : code.calls) calls.push_back(call_form(call, references));
     stored.set("deciding", deciding).set("recurrent_states", states).set("calls", calls);
     return code.ends ? stored.set("model", ends_form(*code.ends, references)) : stored;
+  }
+
+  /// Of the outermost layers that need no graph, by their groups.
+  Config seeds_form() {
+    Config seeds = Config::dict();
+    for (size_t i = 0; i < places_.size();) {
+      const TreePlaces::Place& place = places_[i++];
+      if (is_described(place.layer)) continue;
+      while (i < places_.size() && places_[i].group.starts_with(folder_of(place))) ++i;
+      Config values;
+      for (const Variable& seed : needs_code(place.layer) ? Variables() : seeds_of(place.layer))
+        values.push_back(writer_.write(seed.array()));
+      if (!values.is_null()) seeds.set(place.group, values);
+    }
+    return seeds;
   }
 
   Config loss_form(const Cargo::CarriedLoss& loss) {
@@ -199,10 +215,12 @@ class MemberWriter {
 
 /// Nothing if there is nothing to carry.
 std::map<std::string, std::string> members_of(const Model& model, const std::vector<Part>& parts,
-                                              const std::vector<Cargo::CarriedLoss>& losses) {
+                                              const std::vector<Cargo::CarriedLoss>& losses, bool with_seeds) {
   const auto& functions = Cargo::of(model).functions;
-  if (parts.empty() && losses.empty() && functions.empty()) return {};
+  const bool has_graphs = !parts.empty() || !losses.empty() || !functions.empty();
+  if (!has_graphs && (!with_seeds || seeds_of(model).empty())) return {};
   MemberWriter writer(model);
+  const Config seeds = with_seeds ? writer.seeds_form() : Config::dict();
   Config layer_forms = Config::list();
   Config loss_forms = Config::list();
   Config function_forms = Config::dict();
@@ -212,17 +230,25 @@ std::map<std::string, std::string> members_of(const Model& model, const std::vec
   return writer.members(Config::dict({{"format_version", kFormatVersion},
                                       {"layers", layer_forms},
                                       {"losses", loss_forms},
-                                      {"functions", function_forms}}));
+                                      {"functions", function_forms},
+                                      {"seeds", seeds}}));
 }
 
 }  // namespace
 
-Members write_members(const Model& model, bool may_trace) {
+Variables seeds_of(const Layer& layer) {
+  Variables seeds = layer.variables();
+  seeds.erase(seeds.begin(), seeds.begin() + std::ssize(layer.weights()));
+  std::erase_if(seeds, [](const Variable& state) { return state.type() != TensorType{DType::UInt32, {2}}; });
+  return seeds;
+}
+
+Members write_members(const Model& model, bool may_trace, bool with_seeds) {
   Members members;
   const std::vector<Cargo::CarriedLoss> losses = trace_losses(model, may_trace, members.caveats);
   const auto write = [&](bool traces) {
     const Parts found = trace_parts(model, traces);
-    members.bytes = members_of(model, found.parts, losses);
+    members.bytes = members_of(model, found.parts, losses, with_seeds);
     if (!found.limit.empty()) members.caveats.push_back(found.limit);
   };
   // The weights are worth saving without it.

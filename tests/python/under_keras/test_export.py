@@ -89,7 +89,7 @@ def transformer():
     ids = keras.Input((None,), dtype="int32")
     x = layers.GlobalAveragePooling1D()(Block(name="block")(layers.Embedding(6, 4, mask_zero=True)(ids)))
     return keras.Model(
-        ids, layers.Dense(2, activation=soft_abs)(x)
+        ids, layers.Dense(2, activation=soft_abs)(layers.Dropout(0.2)(x))
     ), lambda rows, n: tokens(rows, n) + (np.arange(n) == 0)
 
 
@@ -190,6 +190,16 @@ def test_random_layers_stay_random_and_steps_of_ones_own_are_not_guessed(tmp_pat
     assert np.abs(draws[0] - draws[1]).max() > 0.1
     with pytest.raises(tahr.InputError, match="steps of the author's own"):
         copy.train_on_batch(x, x[..., :1])
+
+
+def test_a_stateful_layer_goes_on_and_resets(tmp_path):
+    model = keras.Sequential([keras.Input((3, 2), 2), layers.RNN(Cell(), stateful=True)])
+    tahr.export(model, tmp_path / "model.keras")
+    copy, x = tahr.load_model(tmp_path / "model.keras"), floats(2, 3, 2)
+    wanted = [model.predict_on_batch(x) for _ in range(2)]
+    for _ in range(2):
+        assert_close([copy.predict_on_batch(x) for _ in range(2)], wanted)
+        copy.reset_states()
 
 
 def test_a_function_goes_along(tmp_path):
