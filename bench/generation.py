@@ -2,7 +2,7 @@
 
     generation.py FOLDER --peer jax=PYTHON --peer torch=PYTHON --peer tensorflow=PYTHON
 
-FOLDER is what examples/python/export_gpt2.py wrote. Each PYTHON has KerasHub and that backend. The memory's limit is
+FOLDER is what examples/export_gpt2.py wrote. Each PYTHON has KerasHub and that backend. The memory's limit is
 how often a second all cores can read as many bytes as the weights have.
 """
 

@@ -1,4 +1,4 @@
-// Continues a text with GPT-2, and prints each token as it comes. examples/python/export_gpt2.py writes the two files.
+// Continues a text with GPT-2, and prints each token as it comes. examples/export_gpt2.py writes the two files.
 //
 //   generate_text gpt2.keras vocab.json "The capital of France" [TOKENS]
 

@@ -16,6 +16,9 @@ constexpr size_t kMostVariants = 16;
 /// Beside the anchor's neighbours, the sizes at which a variant is compared with a trace. Past the last it is trusted.
 constexpr int64_t kRungs[] = {1, 2, 7, 32, 256, 1021, 8192};
 
+/// A trace takes no memory for its tensors, but it does for an array that the code makes on the host.
+constexpr double kMostConstantElements = 1 << 24;
+
 /// How many sizes before the end of a range are compared one by one.
 constexpr int64_t kConfirmedSizes = 8;
 
@@ -162,6 +165,18 @@ class Growth {
     return false;
   }
 
+  double largest_constant(const Point& point) const {
+    const Sizes sizes(state_.fit.variant.terms, point);
+    double largest = 0;
+    for (const OpenNode& node : state_.fit.variant.graph.nodes) {
+      if (node.op != Op::Constant || node.value) continue;
+      double count = 1;
+      for (const Size size : node.types[0].sizes) count *= static_cast<double>(sizes(size));
+      largest = std::max(largest, count);
+    }
+    return largest;
+  }
+
   /// The last size in that direction for which the fit holds.
   int64_t reach(const OpenAxis& open, int direction) {
     const int64_t start = open.of(anchor_);
@@ -171,6 +186,7 @@ class Growth {
     std::ranges::sort(ladder, {}, [&](int64_t size) { return size * direction; });
     int64_t good = start;
     for (int64_t bad : ladder) {
+      if (largest_constant(open.with(anchor_, bad)) > kMostConstantElements) break;
       if (agrees(open, bad, good)) {
         good = bad;
         continue;

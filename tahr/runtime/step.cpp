@@ -200,7 +200,7 @@ std::shared_ptr<const CompiledStep> StepCache::compiled_for(const Feed& feed) {
     byte_count_ -= steps_.front()->byte_count();
     steps_.erase(steps_.begin());
   }
-  if (!is_cheap) warn_if_recompiling(feed);
+  warn_if_recompiling(feed);
   return steps_.back();
 }
 

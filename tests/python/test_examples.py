@@ -1,4 +1,4 @@
-"""Runs every script in examples/python with --quick."""
+"""Runs every script in examples/python with --quick, and the examples that need more."""
 
 import json
 import os
@@ -7,7 +7,11 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+import tahr
+from tahr import ops
 
 ROOT = pathlib.Path(__file__).parents[2]
 KERAS_PYTHON = ROOT / ".conda-keras/bin/python"
@@ -31,6 +35,24 @@ def test_example_runs(script, device, tmp_path):
     environment = os.environ | {"TAHR_DEVICE": device, "KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
     run = subprocess.run([python, script, "--quick"], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_generate_text_keeps_a_cache(tmp_path):
+    """With a model whose next token is the sum of all before it."""
+    pieces = ["a", "b", "c", "\u0120", "ab", "\u0120c", "\u010a"]
+    (tmp_path / "vocab.json").write_text(json.dumps({piece: number for number, piece in enumerate(pieces)}))
+
+    def step(tokens, cache, position):
+        cache = ops.slice_update(cache, [0, position], tokens)
+        return {"logits": ops.one_hot(ops.sum(cache, 1) % len(pieces), len(pieces)), "cache": cache}
+
+    ids = tahr.Input((None,), dtype="int32")
+    arguments = [ids, ids, np.int32(0)]
+    tahr.export(tahr.Model(ids, ids + 1), tmp_path / "m.keras", functions={"step": (step, arguments)})
+    program = pathlib.Path(tahr.__file__).parents[2] / "bin/generate_text"
+    text = subprocess.check_output([program, "m.keras", "vocab.json", "ab cb", "3"], cwd=tmp_path, text=True)
+    # 4 + 5 + 1 leaves 3, and then the sums leave 6 and 5.
+    assert text == "ab cb" + " " + "\n" + " c" + "\n"
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ def test_a_vae_reloads_in_a_process_without_its_function(tmp_path):
 
 def test_a_lambda_that_cannot_be_recorded_still_saves(tmp_path):
     model = tahr.Sequential([tahr.Input((4,)), layers.Lambda(lambda x: x / float(x.shape[0]), name="mine")])
-    with pytest.warns(UserWarning, match="'mine' can't be saved as ops"):
+    with pytest.warns(UserWarning, match="'mine' can't be saved as op layers"):
         model.save(tmp_path / "model.keras")
     np.testing.assert_allclose(model.predict(X, verbose=0), X / 20, rtol=1e-6)
 

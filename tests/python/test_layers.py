@@ -90,11 +90,11 @@ def test_subclasses_train_save_and_load(data, tmp_path):
     losses = model.fit(*data, epochs=20, verbose=0).history["loss"]
     assert losses[-1] < losses[0] / 2 and len(model.weights) == 6
     model.save(tmp_path / "m.keras")
-    with pytest.raises(ValueError, match="Residual"):
-        tahr.load_model(tmp_path / "m.keras")
-    loaded = tahr.load_model(tmp_path / "m.keras", custom_objects={"Residual": Residual})
-    assert_allclose(loaded.predict(data[0], verbose=0), model(data[0]), atol=1e-5)
-    assert int(loaded.optimizer.iterations) == 40
+    for known in ({}, {"Residual": Residual}):
+        loaded = tahr.load_model(tmp_path / "m.keras", custom_objects=known)
+        assert isinstance(loaded, Residual) == bool(known)
+        assert_allclose(loaded.predict(data[0], verbose=0), model(data[0]), atol=1e-5)
+        assert int(loaded.optimizer.iterations) == 40
 
 
 def test_build_runs_once_when_it_is_called_by_hand():

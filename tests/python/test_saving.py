@@ -37,10 +37,12 @@ def test_a_layer_named_as_a_built_in_one_is_not_taken_for_it(data, tmp_path):
         def call(self, x):
             return 2 * x
 
-    tahr.Sequential([tahr.Input((4,)), Identity()]).save(tmp_path / "a.keras")
+    for name in ("a.keras", "a.h5"):
+        tahr.Sequential([tahr.Input((4,)), Identity()]).save(tmp_path / name)
+        assert_allclose(tahr.load_model(tmp_path / name, {"Identity": Identity})(data[0]), 2 * data[0])
+    assert_allclose(tahr.load_model(tmp_path / "a.keras")(data[0]), 2 * data[0])
     with pytest.raises(ValueError, match="author's own"):
-        tahr.load_model(tmp_path / "a.keras")
-    assert_allclose(tahr.load_model(tmp_path / "a.keras", {"Identity": Identity})(data[0]), 2 * data[0])
+        tahr.load_model(tmp_path / "a.h5")
 
 
 def test_a_dtype_policy_is_kept(tmp_path):
@@ -107,8 +109,11 @@ def test_a_subclass_of_a_described_model_never_opens_as_a_plain_one_unasked(make
     model, name, x = tahr.Sequential([tahr.Input((4,)), own]) if is_nested else own, type(own).__name__, data[0]
     model.save(path := tmp_path / f"m{ending}")
     wanted = model.predict(x, verbose=0)
-    with pytest.raises((ValueError, OSError), match=name):
-        tahr.load_model(path)
+    if ending == ".keras":
+        np.testing.assert_array_equal(tahr.load_model(path).predict(x, verbose=0), wanted)
+    else:
+        with pytest.raises((ValueError, OSError), match=name):
+            tahr.load_model(path)
     for twin in (tahr.load_model(path, {name: type(own)}), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(twin.predict(x, verbose=0), wanted)
     np.testing.assert_array_equal(tahr.load_model(path, replacements={name: None}).predict(x, verbose=0), wanted / 2)

@@ -154,7 +154,7 @@ TEST(Lambda, SavesAsOpsWhereverItStands) {
     EXPECT_EQ(copy.predict_all(data, {.verbose = 0}), model.predict_all(data, {.verbose = 0}));
 }
 
-TEST(Lambda, SaysWhyItCannotBeSaved) {
+TEST(Lambda, SaysWhyKerasCannotOpenIt) {
   const testing::TemporaryFolder folder;
   const Variable scale(Array::full({}, 2), "scale");
   const std::vector<std::pair<std::function<Tensor(const Tensor&)>, std::string>> cases{
@@ -165,10 +165,12 @@ TEST(Lambda, SaysWhyItCannotBeSaved) {
   for (const auto& [function, reason] : cases) {
     const testing::Warnings warnings;
     const Lambda layer(function, {.name = "mine"});
-    Sequential({Input({3}), layer, Dense(1)}).save(folder / "m.keras");
+    const Sequential model({Input({3}), layer, Dense(1)});
+    model.save(folder / "m.keras");
     ASSERT_EQ(warnings.messages.size(), 1);
     EXPECT_NE(warnings.messages.back().find(reason), std::string::npos) << warnings.messages.back();
-    EXPECT_TRUE(refuses([&] { load_model(folder / "m.keras"); }, {"mine", "replacement"}));
+    const Array x = testing::random_floats({5, 3}, 1);
+    EXPECT_TRUE(testing::close(load_model(folder / "m.keras").predict_on_batch(x), model.predict_on_batch(x)));
     EXPECT_EQ(load_model(folder / "m.keras", {.replacements = {{"mine", layer}}}).count_params(), 4);
   }
 }
