@@ -50,13 +50,13 @@ def reads_a_second(byte_count: int) -> float:
             start = time.perf_counter()
             list(pool.map(np.max, parts))
             times.append(time.perf_counter() - start)
-    return 1 / min(times)
+    return 1 / statistics.median(times)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=pathlib.Path)
-    parser.add_argument("--peer", action="append", default=[])
+    parser.add_argument("--peer", action="append", required=True)
     parser.add_argument("--program", default="build/bin/generate_text")
     parser.add_argument("--repository", default="distilbert/distilgpt2")
     parser.add_argument("--tokens", type=int, default=100)
@@ -67,17 +67,17 @@ def main() -> None:
         return
 
     model = args.folder / "gpt2.keras"
-    command = [args.program, model, args.folder / "vocab.json", PROMPT, str(args.tokens)]
-    runs = [subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(ROUNDS)]
-    own = statistics.median(float(run.stderr.split()[0]) for run in runs)
-    limit = reads_a_second(model.stat().st_size)
-    print(f"{'tahr':12}{own:6.1f} tokens a second")
-    print(f"{'memory':12}{limit:6.1f}, at {limit * model.stat().st_size / 1e9:.1f} GB/s")
+    command = [args.program, model, args.folder / "vocab.json", str(args.tokens), *[PROMPT] * (1 + ROUNDS)]
+    print(f"{'tokens a second':16}{'peer':>7}{'tahr':>7}{'ratio':>7}{'memory':>8}{'GB/s':>6}")
+    # Other programs take their share of the memory's speed, so tahr and the limit are measured anew beside each peer.
     for backend, python in (peer.split("=", 1) for peer in args.peer):
         variables = os.environ | {"KERAS_BACKEND": backend}
         output = subprocess.check_output([python, __file__, *sys.argv[1:], "--as-peer"], env=variables, text=True)
         rate = float(output.splitlines()[-1])
-        print(f"{backend:12}{rate:6.1f}, and tahr is {own / rate:.2f} times as fast", flush=True)
+        lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+        own = statistics.median(float(line.split()[0]) for line in lines[-ROUNDS:])
+        limit = reads_a_second(size := model.stat().st_size)
+        print(f"{backend:16}{rate:7.1f}{own:7.1f}{own / rate:7.2f}{limit:8.1f}{limit * size / 1e9:6.1f}", flush=True)
 
 
 if __name__ == "__main__":

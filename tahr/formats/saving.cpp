@@ -82,8 +82,7 @@ void write_keras(const Model& model, const std::string& path, Serialized& stored
   add_kept_objects(weights, kept_parts_of(model), false, options.include_optimizer);
   ArchiveRest rest = kept_parts_of(model).archive;
   rest.metadata.set("date_saved", kNoDate);
-  // A checkpoint is for the program that has the code.
-  carried::Members graphs = carried::write_members(model, options.trace_code && !options.extras);
+  carried::Members graphs = carried::write_members(model, options.trace_code);
   rest.members.merge(graphs.bytes);
   if (!graphs.obstacle.empty())
     stored.caveats.push_back(

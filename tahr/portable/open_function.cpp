@@ -42,7 +42,13 @@ Logs run(const Variant& variant, const Sizes& sizes, const Tensors& arguments) {
   Tensors operands = joined({variant.variables.begin(), variant.variables.end()}, arguments);
   for (size_t i = 0; i < operands.size(); ++i)
     operands[i] = ops::cast(operands[i].with_mask({}), variant.graph.parameters[i].dtype);
-  const Tensors results = replay(variant.graph, operands, sizes);
+  Tensors results;
+  try {
+    results = replay(variant.graph, operands, sizes);
+  } catch (const InputError& error) {
+    fail("Its saved graph doesn't work for {}, as it does for {}. {}", listed(shapes_of(types_of(arguments))),
+         listed(variant.example), error.what());
+  }
   auto next = results.begin();
   for (const int updated : variant.updates) variant.variables[updated].assign(*next++);
   Logs outputs;
@@ -94,15 +100,7 @@ std::optional<Sizes> Variant::sizes_for(const std::vector<Shape>& arguments) con
 Logs OpenFunction::operator()(Tensors arguments) const {
   const std::vector<Shape> shapes = shapes_of(types_of(arguments));
   for (const Variant& variant : variants) {
-    const std::optional<Sizes> sizes = variant.sizes_for(shapes);
-    if (!sizes) continue;
-    try {
-      return run(variant, *sizes, arguments);
-    } catch (const InputError& error) {
-      if (std::ranges::all_of(arguments, &Tensor::has_value) && shapes == variant.example) throw;
-      fail("Its saved graph doesn't work for {}, as it does for {}. {}", listed(shapes), listed(variant.example),
-           error.what());
-    }
+    if (const std::optional<Sizes> sizes = variant.sizes_for(shapes)) return run(variant, *sizes, arguments);
   }
   fail("Its saved graph takes {}, and got {}. Other sizes need its code.", str(), listed(shapes));
 }

@@ -17,11 +17,6 @@ OpenType fixed_type(const TensorType& type) {
   return open;
 }
 
-std::string below(std::string_view owner, std::string_view path) {
-  const bool is_inside = path.starts_with(owner) && (path.size() == owner.size() || path[owner.size()] == '/');
-  return std::string(is_inside && !owner.empty() ? path.substr(std::min(owner.size() + 1, path.size())) : path);
-}
-
 Array elements_of(const OpenNode& node, const TensorType& type, const Sizes& sizes) {
   if (node.value) return node.value;
   const int64_t count = type.shape.elements();
@@ -55,6 +50,13 @@ Tensors made(const OpenNode& node, Tensors inputs, const Sizes& sizes) {
 }
 
 }  // namespace
+
+std::string below(std::string_view owner, std::string_view path) {
+  // A layer that runs another library's is named twice.
+  while (!owner.empty() && path.starts_with(owner) && (path.size() == owner.size() || path[owner.size()] == '/'))
+    path.remove_prefix(std::min(owner.size() + 1, path.size()));
+  return std::string(path);
+}
 
 OpenGraph record(const Graph& graph, std::string_view owner) {
   OpenGraph open;

@@ -35,7 +35,10 @@ struct OpenGraph {
   std::vector<size_t> results;
 };
 
-/// With no terms. Paths lose a leading `owner`. Throws for a graph with a host op.
+/// A layer's path without a leading `owner`.
+std::string below(std::string_view owner, std::string_view path);
+
+/// With no terms, and with paths that are `below` the owner. Throws for a graph with a host op.
 OpenGraph record(const Graph& graph, std::string_view owner);
 
 /// The graph's results as new nodes, each of which is checked. The arguments must have the parameters' types.

@@ -42,8 +42,7 @@ Sample Sample::of(const StepFunction& function, const std::vector<TensorType>& t
   variant.example = shapes_of(types);
   for (const auto& [derivation, check, place] : step.id_checks) {
     graph.results.push_back(derivation.results[0]);
-    const size_t start = options.owner.empty() || !place.starts_with(options.owner) ? 0 : options.owner.size() + 1;
-    variant.checks.push_back({check, {check.limit}, place.substr(std::min(start, place.size()))});
+    variant.checks.push_back({check, {check.limit}, below(options.owner, place)});
   }
   // Their operands are laid out for the kernels of the day.
   if (has_gradient_composite(graph)) graph = decompose_composites(graph, std::not_fn(is_gradient_composite));

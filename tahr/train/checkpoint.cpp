@@ -90,7 +90,9 @@ class Writer {
     if (step > 0) add_totals();
   }
 
-  void write(const std::string& path) const { save_model(model_, path, {.extras = &extras_}); }
+  void write(const std::string& path, bool trace_code) const {
+    save_model(model_, path, {.trace_code = trace_code, .extras = &extras_});
+  }
 
  private:
   void set(std::string_view key, const Config& value) { extras_.state.set(key, value); }
@@ -382,7 +384,7 @@ void save_checkpoint(const Model& model, const std::string& path, const Config& 
   const EngineLock lock;
   const Writer writer(model, notes);
   keep_good_file(model, path);
-  writer.write(path);
+  writer.write(path, notes.is_null());
 }
 
 void save_checkpoint(const Run& run, const std::string& path, const Config& notes) {
@@ -390,14 +392,14 @@ void save_checkpoint(const Run& run, const std::string& path, const Config& note
   Writer writer(run.model, notes);
   writer.add_run(run, false);
   keep_good_file(run.model, path);
-  writer.write(path);
+  writer.write(path, notes.is_null());
 }
 
 std::function<void(const std::string&)> prepare_backup(const Run& run) {
   const EngineLock lock;
   Writer writer(run.model, {});
   writer.add_run(run, true);
-  return [writer = std::move(writer)](const std::string& path) { writer.write(path); };
+  return [writer = std::move(writer)](const std::string& path) { writer.write(path, false); };
 }
 
 Checkpoint::Checkpoint(const std::string& path) {

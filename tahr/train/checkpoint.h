@@ -11,7 +11,8 @@ namespace tahr {
 
 /// Writes a .keras file that also holds the random state, the layers' states and every optimizer's state. The file is
 /// replaced whole or not at all. `notes` are yours, and come back from `Checkpoint::notes`. Weights that aren't finite
-/// don't replace a file that is there: that is an error.
+/// don't replace a file that is there: that is an error. One with notes is for the program that wrote it, and gets no
+/// graphs of its layers.
 void save_checkpoint(const Model& model, const std::string& path, const Config& notes = {});
 
 /// From a callback: the same, with the position in the data, the history, the epoch's totals, the callbacks' state

@@ -95,6 +95,20 @@ TEST(CarriedLayers, TrainOnAsTheirClassesDoAtAnySize) {
   EXPECT_TRUE(refuses([&] { copy.get_layer("gate/norm")(random_floats({2, 4}, 1)); }, {"norm", "on its own"}));
 }
 
+TEST(CarriedLayers, AreInACheckpointAndLeaveItsRunAsItWouldBe) {
+  const Warnings warnings;
+  const TemporaryFolder folder;
+  const Array x = random_ints({8, 6}, 9, 1);
+  const Array y = random_floats({8, 2}, 2);
+  const Model plain = gated_model(kPinball);
+  const Model model = gated_model(kPinball);
+  FitOptions options{.epochs = 3, .batch_size = 4, .shuffle = false, .verbose = 0};
+  const History wanted = plain.fit(x, y, options);
+  options.callbacks = {ModelCheckpoint(folder / "last.keras")};
+  EXPECT_EQ(model.fit(x, y, options).history["loss"], wanted.history["loss"]);
+  expect_same_steps(plain, load_model(folder / "last.keras"), x);
+}
+
 TEST(CarriedLayers, FreezeAsTheirClassesDo) {
   const Warnings warnings;
   const Model model = gated_model();

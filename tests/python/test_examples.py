@@ -50,7 +50,7 @@ def test_generate_text_keeps_a_cache(tmp_path):
     arguments = [ids, ids, np.int32(0)]
     tahr.export(tahr.Model(ids, ids + 1), tmp_path / "m.keras", functions={"step": (step, arguments)})
     program = pathlib.Path(tahr.__file__).parents[2] / "bin/generate_text"
-    text = subprocess.check_output([program, "m.keras", "vocab.json", "ab cb", "3"], cwd=tmp_path, text=True)
+    text = subprocess.check_output([program, "m.keras", "vocab.json", "3", "ab cb"], cwd=tmp_path, text=True)
     # 4 + 5 + 1 leaves 3, and then the sums leave 6 and 5.
     assert text == "ab cb" + " " + "\n" + " c" + "\n"
 

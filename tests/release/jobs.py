@@ -120,6 +120,12 @@ class OwnLayerAndAddedLoss:
         return {**model.fit(X, PRICES, shuffle=False, verbose=0).history, "weights": weights_of(model)}
 
 
+class Graphs(OwnLayerAndAddedLoss):
+    def go_on(self):
+        model = tahr.load_model("model.keras")
+        return {**model.fit(X, PRICES, shuffle=False, verbose=0).history, "weights": weights_of(model)}
+
+
 class TextClassifier:
     def begin(self):
         vectorizer = layers.TextVectorization(output_sequence_length=4)
@@ -250,6 +256,7 @@ JOBS = {
     "text": TextClassifier(),
     "gan": Adversaries(),
     "backup": Backup(),
+    "graphs": Graphs(),
     "checkpoint": Checkpoint(),
     "estimator": EstimatorFolder(),
     "search": Search(),
