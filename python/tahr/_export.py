@@ -31,7 +31,7 @@ def export(
     batch_size: int | None = None,
     length: int | None = None,
 ) -> None:
-    """Writes a model of tahr's or of Keras's. The ending chooses the format: ".keras", ".onnx", or ".mlir" for StableHLO.
+    """Writes a tahr or a Keras model. The ending chooses the format: ".keras", ".onnx", or ".mlir" for StableHLO.
 
     A .keras file has the graphs of the model's own code, so that C++ opens it and trains on, and Keras opens it too.
     `functions` adds others to it: each name has a function of tensors, and a list with an `Input` for each argument.

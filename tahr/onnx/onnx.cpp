@@ -128,7 +128,8 @@ class AxisNames {
       const Size size = type.sizes[axis];
       const bool is_batch = is_input && axis == 0 && names_.empty();
       const std::string name = is_batch ? "batch" : sprint("{}_axis_{}", owner, axis);
-      shape[axis] = size.is_term && (is_only_variant_ || axis == 0) ? names_.try_emplace(size, name).first->second : name;
+      shape[axis] =
+          size.is_term && (is_only_variant_ || axis == 0) ? names_.try_emplace(size, name).first->second : name;
     }
     return shape;
   }

@@ -51,7 +51,8 @@ struct Unexplained {};
 
 class Fitter {
  public:
-  Fitter(const std::vector<const Variant*>& traces, const Terms& axes, bool rounds_up) : traces_(traces), rounds_up_(rounds_up) {
+  Fitter(const std::vector<const Variant*>& traces, const Terms& axes, bool rounds_up)
+      : traces_(traces), rounds_up_(rounds_up) {
     fit_.variant = *traces.front();
     for (const Term& axis : axes) {
       const Values sizes =

@@ -89,8 +89,9 @@ class Growth {
     }
     std::optional<Fit> fitted = fit(traces, axes, state_.rounds_up);
     ++fit_count_;
-    if (fitted) state_ = {std::move(traces), *std::move(fitted), state_.rounds_up};
-    return fitted.has_value();
+    if (!fitted) return false;
+    state_ = {std::move(traces), *std::move(fitted), state_.rounds_up};
+    return true;
   }
 
   bool try_opening(const OpenAxis& open) {

@@ -180,7 +180,8 @@ class PartTracer {
     const Variables weights = part_.layer.weights();
     for (const int updated : inference.updates) {
       const Variable& state = inference.variables[updated];
-      if (is_float(state.dtype()) && std::ranges::count(weights, state) == 0) part_.code.recurrent_states.push_back(state);
+      if (is_float(state.dtype()) && std::ranges::count(weights, state) == 0)
+        part_.code.recurrent_states.push_back(state);
     }
   }
 
