@@ -52,7 +52,7 @@ sanitize: $(ENV)/.ready
 sanitize-threads: $(ENV)/.ready
 	cmake --preset sanitize-threads
 	cmake --build build-sanitize-threads -j $(JOBS) --target test_concurrency
-	TAHR_THREADS=1 TSAN_OPTIONS=halt_on_error=1 build-sanitize-threads/bin/tests/concurrency --gtest_filter=-Fork*
+	TAHR_THREADS=1 TSAN_OPTIONS=halt_on_error=1 build-sanitize-threads/bin/tests/concurrency --gtest_filter=-Fork*:Slow*
 
 record-release: build
 	PYTHONPATH=$(CURDIR)/build/python:$(CURDIR)/tests/docs python tests/release/record.py

@@ -1,6 +1,7 @@
 #include "tahr/formats/fingerprint.h"
 
 #include "tahr/core/text.h"
+#include "tahr/formats/layout.h"
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/nn/layers/lambda.h"
 #include "tahr/nn/model_graph.h"
@@ -34,7 +35,8 @@ Config traits_of(const Layer& layer) {
   Config shapes = Config::list();
   for (const Variable& weight : layer.impl().own_weights()) shapes.push_back(Config::list_of(weight.shape()));
   traits.set("weights", shapes);
-  const ModelGraph* graph = layer.class_name() == "Functional" ? Model(layer).impl().graph() : nullptr;
+  const ModelGraph* graph =
+      layer.class_name() == "Functional" && is_described(layer) ? Model(layer).impl().graph() : nullptr;
   return graph ? traits.set("wiring", wiring(*graph)) : traits;
 }
 

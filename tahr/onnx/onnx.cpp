@@ -18,8 +18,24 @@ using portable::Variant;
 /// A protocol buffer can't be larger.
 constexpr size_t kMostModelBytes = INT32_MAX;
 
-bool has_operator(const Node& node) {
-  if (node.op == Op::Softmax || node.op == Op::LayerNorm || node.op == Op::RandomBits) return true;
+bool is_random_state(const TensorType& type) { return type == TensorType{DType::UInt32, {2}}; }
+
+/// Whether the bits differ from run to run. Those of a fixed seed are part of the model, and are computed exactly.
+bool is_noise(const Node& bits, const Graph& graph) {
+  Tensors advanced;
+  std::ranges::copy_if(graph.results, std::back_inserter(advanced),
+                       [](const Tensor& x) { return is_random_state(x.type()); });
+  const std::vector<const Node*> states = ordered_nodes(advanced);
+  return std::ranges::any_of(ordered_nodes(bits.inputs), [&](const Node* source) {
+    const bool is_in_body =
+        std::ranges::none_of(graph.parameters, [&](const Tensor& x) { return &x.node() == source; });
+    return source->op == Op::Parameter && (is_in_body ? !advanced.empty() : std::ranges::count(states, source) > 0);
+  });
+}
+
+bool has_operator(const Node& node, const Graph& graph) {
+  if (node.op == Op::RandomBits) return is_noise(node, graph);
+  if (node.op == Op::Softmax || node.op == Op::LayerNorm) return true;
   return node.op == Op::Recurrence && node.type().dtype != DType::Float64 &&
          !is_present(node.inputs[recurrence::kInputDropout]) && !is_present(node.inputs[recurrence::kStateDropout]);
 }
@@ -64,7 +80,7 @@ std::string with_ids_checked(Builder& out, const std::string& x, DType dtype, co
 Names outputs_of(Builder& out, const Variant& variant) {
   for (const int updated : variant.updates) {
     const Variable& variable = variant.variables[updated];
-    if (variable.type() == TensorType{DType::UInt32, {2}}) continue;
+    if (is_random_state(variable.type())) continue;
     fail(
         "Each prediction changes its variable '{}', and an ONNX model has no state. Make the state an input and an "
         "output.",
@@ -141,7 +157,9 @@ class AxisNames {
 
 }  // namespace
 
-Graph prepare(const Graph& graph) { return prune_scans(decompose_composites(graph, has_operator)); }
+Graph prepare(const Graph& graph) {
+  return prune_scans(decompose_composites(graph, [&](const Node& node) { return has_operator(node, graph); }));
+}
 
 std::string write(const OpenFunction& function, const std::string& name, const Names& inputs, Names outputs) {
   Document document{inputs};

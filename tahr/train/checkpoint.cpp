@@ -239,6 +239,10 @@ struct Checkpoint::Contents {
     if (model.compiled() && !batch_types().x.empty()) trace_train_step(model, batch_types());
   }
 
+  static bool has_started_since(const Optimizer& optimizer, const Config& stored) {
+    return stored.at("trained").as_list().empty() && !optimizer.trained_variables().empty();
+  }
+
   void plan_optimizer(const Model& model, const Optimizer& optimizer, const Config& stored,
                       Assignments& assignments) const {
     if (stored.at("class_name") != Config(optimizer.class_name())) {
@@ -250,8 +254,7 @@ struct Checkpoint::Contents {
       if (place < 0 || place >= std::ssize(weights)) fail("Its optimizer trains a weight that the model lacks.");
       trained.push_back(weights[place]);
     }
-    // It had not stepped yet.
-    if (trained.empty() && !optimizer.trained_variables().empty()) return;
+    if (has_started_since(optimizer, stored)) return;
     if (!trained.empty()) optimizer.build(trained);
     const Config& own = stored["state"];
     plan(optimizer_state_to_store(model, optimizer),
@@ -278,6 +281,12 @@ struct Checkpoint::Contents {
       plan_optimizer(model, optimizers[i], stored[i], assignments);
     read_weights(model, file, Layout(), {});
     carry_out(assignments);
+    for (size_t i = 0; i < std::min(optimizers.size(), stored.size()); ++i) {
+      if (!has_started_since(optimizers[i], stored[i])) continue;
+      for (const Variable& variable : optimizers[i].variables()) variable.reset();
+      if (stored[i]["learning_rate"].is_number())
+        optimizers[i].set_learning_rate(stored[i]["learning_rate"].as_double());
+    }
   }
 
   void restore_totals(const Model& model) const {

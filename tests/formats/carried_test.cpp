@@ -139,6 +139,26 @@ TEST(CarriedLayers, ThatShareWeightsGoAsOneModel) {
   expect_same_steps(model, copy, random_floats({3, 5, 4}, 1));
 }
 
+TEST(CarriedLayers, WithAModelInsideResumeFromACheckpoint) {
+  class Wrapper : public UnaryLayer {
+   public:
+    explicit Wrapper(const Model& inner) : UnaryLayer("Wrapper"), inner_(track(inner, "inner")) {}
+    Tensor call(const Tensor& x, const Call& /*call*/) override { return inner_(x) * 2; }
+
+   private:
+    Layer inner_;
+  };
+  const Tensor x = Input({4});
+  const Sequential model({Input({4}), make_layer<Wrapper>(Model(x, Dense(2)(Dropout(0.5)(x))))});
+  model.compile({.optimizer = "adam", .loss = "mse"});
+  const Model copy = reopened(model);
+  const TemporaryFolder folder;
+  save_checkpoint(copy, folder / "start.keras");
+  copy.train_on_batch(random_floats({3, 4}, 1), random_floats({3, 2}, 2));
+  Checkpoint(folder / "start.keras").restore(copy);
+  expect_same_steps(model, copy, random_floats({3, 4}, 3));
+}
+
 TEST(CarriedModels, TakeOtherLengthsThanTheyWereCalledWith) {
   const Model model(make_layer<Regressor>());
   model.compile({.optimizer = "adam", .loss = "mse"});

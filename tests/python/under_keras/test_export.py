@@ -275,6 +275,25 @@ def test_onnx_has_the_ops_that_index_and_branch(tmp_path):
         assert_close(in_onnx_runtime(path, x), model.predict_on_batch(x))
 
 
+def test_onnx_draws_noise_anew_and_keeps_that_of_a_fixed_seed(tmp_path):
+    class Noisy(layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.generator, self.table = keras.random.SeedGenerator(1), keras.random.normal((4, 4), seed=2)
+
+        def call(self, x):
+            fixed = x @ self.table + keras.random.uniform(ops.shape(x), seed=3)
+            return [fixed, keras.random.normal(ops.shape(x), seed=self.generator)]
+
+    x = keras.Input((4,))
+    model = keras.Model(x, Noisy()(x))
+    tahr.export(model, path := tmp_path / "model.onnx")
+    session, rows = onnxruntime.InferenceSession(path), floats(5000, 4)
+    (fixed, first), (_, second) = (session.run(None, {"input_layer": rows}) for _ in range(2))
+    assert_close(fixed, model.predict_on_batch(rows)[0])
+    np.testing.assert_allclose([first.mean(), first.std(), np.mean(first * second)], [0, 1, 0], atol=0.05)
+
+
 def test_onnx_refuses_what_it_cant_do(tmp_path):
     path = tmp_path / "model.onnx"
     gamma = keras.Sequential([keras.Input((4,)), layers.Lambda(lambda x: ops.cumprod(x, 1), name="running")])
