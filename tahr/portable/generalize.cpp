@@ -27,6 +27,8 @@ constexpr int64_t kCycleReach = 512;
 constexpr size_t kMostCycleTraces = 40;
 constexpr int kMostCycleRounds = 6;
 
+constexpr size_t kMostCornerAxes = 4;
+
 /// The variant around one point, as far along each axis as it holds.
 class Growth {
  public:
@@ -46,13 +48,14 @@ class Growth {
       // Where a trace differs in its numbers alone, what was learnt on the way there was chance.
       const State before = state_;
       const size_t known_borders = borders.size();
-      for (may_learn_ = true; !find_range(open_[i], ranges[i]) && may_learn_; may_learn_ = false) {
-        state_ = before;
-        borders.resize(known_borders);
-      }
-      may_learn_ = true;
+      if (find_range(open_[i], ranges[i])) continue;
+      state_ = before;
+      borders.resize(known_borders);
+      const Scoped as_fitted(may_learn_, false);
+      find_range(open_[i], ranges[i]);
     }
     try_corner(ranges);
+    trace_far_corners(ranges);
     Variant variant = state_.fit.variant;
     variant.ranges = ranges;
     return variant;
@@ -252,6 +255,20 @@ class Growth {
         ranges[i].least = 2;
         borders.push_back(open_[i].with(anchor_, 1));
       }
+    }
+  }
+
+  /// A border may depend on another size, as with `height > width`. `holds_everywhere` then fails at one of these.
+  void trace_far_corners(const std::vector<Variant::Range>& ranges) {
+    const auto has_border = [](const Variant::Range& range) { return range.least > 2 || range.most < INT64_MAX; };
+    if (open_.size() < 2 || std::ranges::none_of(ranges, has_border)) return;
+    for (unsigned corner = 0; corner < 1U << std::min(open_.size(), kMostCornerAxes); ++corner) {
+      Point point = anchor_;
+      for (size_t i = 0; i < std::min(open_.size(), kMostCornerAxes); ++i) {
+        const int64_t far = ranges[i].most < INT64_MAX ? ranges[i].most : 4 * open_[i].of(anchor_);
+        point = open_[i].with(point, (corner >> i & 1) != 0 ? far : ranges[i].least);
+      }
+      samples_.at(point);
     }
   }
 

@@ -114,6 +114,22 @@ TEST(OpenSizes, AreNeverWrongForRandomRules) {
   }
 }
 
+TEST(OpenSizes, AreNeverWrongWhereTwoSizesDecide) {
+  const std::vector<std::function<bool(int64_t, int64_t)>> rules{[](int64_t a, int64_t b) { return a > b; },
+                                                                 [](int64_t a, int64_t b) { return a * b > 2000; },
+                                                                 [](int64_t a, int64_t b) { return a + b > 90; }};
+  for (const auto& rule : rules) {
+    const OpenFunction function =
+        opened([&](const Tensor& x) { return rule(x.size(0), x.size(1)) ? ops::tanh(x) : -x; }, {kAnySize, kAnySize});
+    for (int64_t i = 0; i < 4900; ++i) {
+      const Shape shape{1 + i / 70 * 2, 1 + i % 70 * 2};
+      if (!function.takes({shape})) continue;
+      const bool has_turned = function({parameter({DType::Float32, shape})})[""].node().op == Op::Tanh;
+      ASSERT_EQ(has_turned, rule(shape[0], shape[1])) << shape.str();
+    }
+  }
+}
+
 TEST(OpenSizes, AreApartOnlyWhereTheCodeLetsThem) {
   const StepFunction attend = [](const Tensors& x) {
     return Logs{{"", ops::einsum("bqd,bkd->bqk", {x[0], x[1] + x[2]})}};
