@@ -13,6 +13,15 @@
 
 namespace tahr {
 
+Named<Layer> constructed_from(const Layer& layer) {
+  Named<Layer> layers;
+  for (const auto& [option, object] : layer.impl().arguments().objects) {
+    const auto* inner = std::any_cast<Layer>(&object);
+    if (inner && inner->defined()) layers.emplace_back(option, *inner);
+  }
+  return layers;
+}
+
 bool is_described(const Layer& layer) {
   if (!is_model(layer) || carried::StandIn::of(layer)) return false;
   return layer.class_name() == "Sequential" || (layer.class_name() == "Functional" && Model(layer).impl().graph());

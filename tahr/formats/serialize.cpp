@@ -26,16 +26,6 @@ Config sizes_of(const Shape& shape) {
   return sizes;
 }
 
-/// The layers that another was constructed from.
-Named<Layer> constructed_from(const Layer& layer) {
-  Named<Layer> layers;
-  for (const auto& [option, object] : layer.impl().arguments().objects) {
-    const auto* inner = std::any_cast<Layer>(&object);
-    if (inner && inner->defined()) layers.emplace_back(option, *inner);
-  }
-  return layers;
-}
-
 bool is_addition(const Layer& layer) { return layer.class_name() == "AddLoss" || layer.class_name() == "AddMetric"; }
 
 /// Inputs and ops hold nothing, so each model gets its own.

@@ -70,6 +70,11 @@ std::vector<Shape> shapes_of(const std::vector<TensorType>& types) {
   return shapes;
 }
 
+std::vector<TensorType> with_shapes(std::vector<TensorType> types, const std::vector<Shape>& shapes) {
+  for (size_t i = 0; i < types.size(); ++i) types[i].shape = shapes[i];
+  return types;
+}
+
 std::vector<OpenType> Variant::argument_types() const {
   return {graph.parameters.begin() + std::ssize(variables), graph.parameters.end()};
 }

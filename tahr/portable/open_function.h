@@ -61,5 +61,6 @@ struct OpenFunction {
 };
 
 std::vector<Shape> shapes_of(const std::vector<TensorType>& types);
+std::vector<TensorType> with_shapes(std::vector<TensorType> types, const std::vector<Shape>& shapes);
 
 }  // namespace tahr::portable

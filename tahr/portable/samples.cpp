@@ -72,9 +72,8 @@ bool Sample::agrees_with(const Variant& other) const {
 const Sample* Samples::at(const Point& point) {
   const auto [entry, is_new] = samples_.try_emplace(point);
   if (is_new) {
-    for (size_t i = 0; i < point.size(); ++i) types_[i].shape = point[i];
     try {
-      entry->second = Sample::of(function_, types_, options_);
+      entry->second = Sample::of(function_, with_shapes(types_, point), options_);
     } catch (const std::exception& error) {
       // Python's Ctrl-C arrives as an exception too.
       if (std::string_view(error.what()).ends_with("KeyboardInterrupt")) throw;

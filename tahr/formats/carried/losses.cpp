@@ -57,8 +57,7 @@ std::vector<std::array<Types, 2>> likely_arguments(const Model& model) {
   const std::vector<portable::Point> points = portable::find_examples(inputs.predict, inputs.types, inputs.examples);
   std::array<Types, 2> outputs;
   for (size_t side = 0; side < 2; ++side) {
-    Types types = inputs.types;
-    for (size_t i = 0; i < types.size(); ++i) types[i].shape = (side == 0 ? points.front() : points.back())[i];
+    const Types types = portable::with_shapes(inputs.types, side == 0 ? points.front() : points.back());
     const TracedStep step(inputs.predict, types);
     outputs[side] = types_of(part(step.program.graph.results, step.program.updates.size()));
   }

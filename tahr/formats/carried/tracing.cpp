@@ -75,10 +75,8 @@ class UseWatch : CallWatch {
 
   void watch(const ModelInputs& inputs, const Point& point) {
     const Scoped<CallWatch*> watching(TraceContext::current().call_watch, this);
-    std::vector<TensorType> types = inputs.types;
-    for (size_t i = 0; i < types.size(); ++i) types[i].shape = point[i];
     turns_.clear();
-    portable::Sample::of(inputs.predict, types, {});
+    portable::Sample::of(inputs.predict, portable::with_shapes(inputs.types, point), {});
   }
 
   std::unordered_map<const LayerImpl*, std::vector<Use>> uses;
@@ -340,8 +338,7 @@ Parts trace_whole(const Model& model, const ModelInputs& inputs) {
     std::erase_if(results, [](const auto& result) { return result.first != kOutput; });
     return results;
   };
-  std::vector<TensorType> types = inputs.types;
-  for (size_t i = 0; i < types.size(); ++i) types[i].shape = call.inference.variants[0].example[i];
+  const std::vector<TensorType> types = portable::with_shapes(inputs.types, call.inference.variants[0].example);
   if (portable::Sample::of(predict, types, {}).outline != portable::Sample::of(outputs_of_call, types, {}).outline)
     ends.predict = tracer.opened("predict", predict, use);
   const bool is_declared = model.impl().graph() && model.outputs().size() == keys.size();
@@ -361,9 +358,8 @@ bool needs_code(const Layer& layer) {
   if (is_plain_model(layer)) return std::ranges::any_of(layer.layers(), needs_code);
   if (op_of(layer)) return false;
   // A built-in layer makes its other parts itself.
-  for (const auto& [option, object] : layer.impl().arguments().objects) {
-    const auto* inner = std::any_cast<Layer>(&object);
-    if (inner && inner->defined() && needs_code(*inner)) return true;
+  for (const auto& [option, inner] : constructed_from(layer)) {
+    if (needs_code(inner)) return true;
   }
   return has_users_option(layer);
 }
@@ -383,16 +379,15 @@ Parts trace_parts(const Model& model, bool may_trace) {
 
   const ModelInputs inputs(model);
   const Scoped kept(model.impl().sample, model.impl().sample);
+  if (parts.front().layer == model) return trace_whole(model, inputs);
   try {
-    if (parts.front().layer == model) return trace_whole(model, inputs);
     require_apart(model, parts, others);
     trace_each(model, inputs, parts);
     require_apart(model, parts, others);
     return {parts};
   } catch (const InputError&) {
-    if (parts.front().layer == model) throw;
+    return trace_whole(model, inputs);
   }
-  return trace_whole(model, inputs);
 }
 
 }  // namespace tahr::carried
