@@ -5,9 +5,10 @@ ENV := $(or $(realpath .conda),$(CURDIR)/.conda)
 KERAS_ENV := $(or $(realpath .conda-keras),$(CURDIR)/.conda-keras)
 EARLY_KERAS_ENV := $(or $(realpath .conda-keras-early),$(CURDIR)/.conda-keras-early)
 BERT_ENV := $(or $(realpath .conda-bert),$(CURDIR)/.conda-bert)
+TENSORFLOW_ENV := $(or $(realpath .conda-tensorflow),$(CURDIR)/.conda-tensorflow)
 CUDA_ENV := $(or $(realpath .conda-cuda),$(CURDIR)/.conda-cuda)
 OPEN_MPI_ENV := $(or $(realpath .conda-openmpi),$(CURDIR)/.conda-openmpi)
-FULL_TEST_ENVS := $(addsuffix /.ready,$(KERAS_ENV) $(EARLY_KERAS_ENV) $(BERT_ENV) $(CUDA_ENV) $(OPEN_MPI_ENV))
+FULL_TEST_ENVS := $(addsuffix /.ready,$(KERAS_ENV) $(EARLY_KERAS_ENV) $(BERT_ENV) $(TENSORFLOW_ENV) $(CUDA_ENV) $(OPEN_MPI_ENV))
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 JOBS ?= $(shell nproc)
 
@@ -80,6 +81,7 @@ $(ENV)/.ready: $(dir $(ENV))environment.yml
 $(KERAS_ENV)/.ready: $(dir $(KERAS_ENV))environment-keras.yml
 $(EARLY_KERAS_ENV)/.ready: $(dir $(EARLY_KERAS_ENV))environment-keras-early.yml
 $(BERT_ENV)/.ready: $(dir $(BERT_ENV))environment-bert.yml
+$(TENSORFLOW_ENV)/.ready: $(dir $(TENSORFLOW_ENV))environment-tensorflow.yml
 $(CUDA_ENV)/.ready: $(dir $(CUDA_ENV))environment-cuda.yml
 $(OPEN_MPI_ENV)/.ready: $(dir $(OPEN_MPI_ENV))environment-openmpi.yml
 $(ENV)/.ready $(FULL_TEST_ENVS):

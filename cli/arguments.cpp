@@ -263,8 +263,15 @@ class Parser {
     add_count("--max-epochs", options_.max_epochs, 1, "The most epochs for one model (default: 10)");
     CLI::Option* factor = add_count("--factor", options_.factor, 2, "Each round keeps one trial in N (default: 3)");
     CLI::Option* repeats = add_count("--iterations", options_.iterations, 1, "Runs of Hyperband (default: 1)");
-    add_count("--max-trials", options_.max_trials, 1, "In place of Hyperband, a random search of N trials")
+    add_count("--max-trials", options_.max_trials, 1, "In place of Hyperband, a search of at most N trials")
         ->excludes(factor, repeats);
+    tune.add_option("--algorithm", options_.algorithm,
+                    "In place of Hyperband: random (the default with --max-trials), grid or bayesian")
+        ->check(CLI::IsMember({"random", "grid", "bayesian"}).description(""))
+        ->type_name("NAME")
+        ->excludes(factor, repeats);
+    add_count("--executions", options_.executions_per_trial, 1, "Train each trial N times, for its mean (default: 1)");
+    tune.add_flag("--side-by-side", options_.side_by_side, "Each device trains a trial of its own");
     tune.add_flag("--overwrite", options_.overwrite, "Start over, in place of resuming");
   }
 

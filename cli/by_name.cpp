@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "cli/columns.h"
 #include "tahr/core/display.h"
 #include "tahr/core/job.h"
 #include "tahr/core/text.h"
@@ -132,9 +133,11 @@ std::pair<std::string, std::string> split_name(const std::string& item) {
 Options in_model_order(Options options, const Model& model) {
   if (options.is_in_model_order || !model.impl().graph()) return options;
   options.is_in_model_order = true;
-  Places inputs("--x", "input", model.input_names());
-  options.x = inputs.one_each(options.x, inputs.all(), true);
-  inputs.say(options);
+  if (!is_whole_table(options, model)) {
+    Places inputs("--x", "input", model.input_names());
+    options.x = inputs.one_each(options.x, inputs.all(), true);
+    inputs.say(options);
+  }
 
   const std::vector<bool> wanted = outputs_with_targets(model);
   if (!options.y.empty()) {

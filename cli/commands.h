@@ -58,6 +58,9 @@ struct Options {
   int64_t factor = 3;
   int64_t iterations = 1;
   std::optional<int64_t> max_trials;
+  std::string algorithm;
+  int64_t executions_per_trial = 1;
+  bool side_by_side = false;
   bool overwrite = false;
 
   std::optional<int64_t> length;

@@ -3,17 +3,20 @@
 #include <filesystem>
 
 #include "cli/by_name.h"
+#include "cli/columns.h"
 #include "tahr/core/text.h"
 #include "tahr/data/idx.h"
 #include "tahr/data/npy.h"
 #include "tahr/data/read.h"
 #include "tahr/data/table.h"
 #include "tahr/data/table_dialect.h"
+#include "tahr/data/text_hash.h"
 #include "tahr/data/zip.h"
 #include "tahr/formats/attachments.h"
 #include "tahr/formats/saving.h"
 #include "tahr/inspect/samples.h"
 #include "tahr/models/bert.h"
+#include "tahr/nn/layers/tables/categories.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/optimizers.h"
 
@@ -59,6 +62,12 @@ Array read_input(const std::string& source, const Options& options, const Model&
       return (*vectorizer)(column->first.text(column->second));
   }
   return read_rows(source, options);
+}
+
+Array read_text(const std::string& source, const Options& options) {
+  const auto column = single_column(source, options.table);
+  if (!column) fail("An input of text takes one column of a table, as in data.csv:city, and '{}' isn't one.", source);
+  return text_array(column->first.text(column->second));
 }
 
 void unflatten_all(Arrays& arrays, const Tensors& wanted) {
@@ -129,9 +138,18 @@ Array read_targets(const std::string& source, const Options& options, const Mode
 }
 
 Batch read_data(const Options& given, const Model& model) {
-  const Options options = in_model_order(given, model);
+  Options options = in_model_order(given, model);
+  const Tensors inputs = model.impl().graph() ? model.inputs() : Tensors();
   Batch data;
-  for (const std::string& source : options.x) data.x.push_back(read_input(source, options, model));
+  if (is_whole_table(options, model)) {
+    data.x = read_columns(options, model);
+    options.x.resize(inputs.size(), options.x[0]);
+  }
+  for (size_t i = data.x.size(); i < options.x.size(); ++i) {
+    const bool takes_text = i < inputs.size() && inputs[i].dtype() == kTextType;
+    data.x.push_back(takes_text ? read_text(options.x[i], options) : read_input(options.x[i], options, model));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) data.x[i] = for_input(data.x[i], inputs[i]);
   for (const std::string& source : options.y) data.y.push_back(read_targets(source, options, model));
   for (const std::string& source : options.sample_weight) {
     data.sample_weight.push_back(source.empty() ? Array::full({data.x[0].shape()[0]}, 1) : read_rows(source, options));

@@ -33,7 +33,7 @@ bool has_ending(const std::string& path, std::string_view ending) { return lower
 
 void require_saveable(const Options& options, const std::string& path) {
   require_not_read(options, "--out", path);
-  if (!path.ends_with(".weights.h5")) return require_model_path(path);
+  if (!is_weights_path(path)) return require_model_path(path);
   require_writable(path);
   if (resolved_path(path) == resolved_path(options.model)) {
     fail("'{}' holds a whole model, and a file of that name would get its weights alone. Choose another name.", path);
@@ -41,7 +41,7 @@ void require_saveable(const Options& options, const std::string& path) {
 }
 
 void save(const Model& model, const std::string& path) {
-  path.ends_with(".weights.h5") ? model.save_weights(path) : model.save(path);
+  is_weights_path(path) ? model.save_weights(path) : model.save(path);
 }
 
 void require_prediction_paths(const Options& options) {
@@ -65,6 +65,7 @@ Optimizer at_rate(const Optimizer& original, double rate, Variables weights) {
       optimizer_registry().create(original.class_name(), Config(original.config()).set("learning_rate", rate));
   std::erase_if(weights, [&](const Variable& weight) { return original.decays(weight); });
   if (!weights.empty()) changed.exclude_from_weight_decay(weights);
+  changed.set_loss_scale(original.loss_scale());
   if (original.trained_variables().empty()) return changed;
   changed.build(original.trained_variables());
   const Variables from = original.variables();

@@ -23,8 +23,13 @@ Tuner make_tuner(const SpaceFile& space, const Options& options) {
   const TunerOptions common{.objective = space.objective(),
                             .directory = options.directory,
                             .overwrite = options.overwrite,
-                            .seed = options.seed};
-  if (options.max_trials) return RandomSearch(space, common, {*options.max_trials});
+                            .seed = options.seed,
+                            .executions_per_trial = options.executions_per_trial,
+                            .side_by_side = options.side_by_side};
+  if (options.algorithm == "grid") return GridSearch(space, common, {options.max_trials});
+  const int64_t max_trials = options.max_trials.value_or(RandomSearchOptions().max_trials);
+  if (options.algorithm == "bayesian") return BayesianOptimization(space, common, {max_trials});
+  if (options.algorithm == "random" || options.max_trials) return RandomSearch(space, common, {max_trials});
   return Hyperband(space, common, {options.max_epochs, options.factor, options.iterations});
 }
 

@@ -101,6 +101,7 @@ Registry<Callback>& callback_registry() {
     add<EarlyStopping, EarlyStoppingOptions>(registry, "EarlyStopping");
     add<ReduceLROnPlateau, ReduceLROnPlateauOptions>(registry, "ReduceLROnPlateau");
     add<TerminateOnNaN, TerminateOnNaNOptions>(registry, "TerminateOnNaN");
+    add<SwapEMAWeights, SwapEMAWeightsOptions>(registry, "SwapEMAWeights");
     add_with_path<CSVLogger, CSVLoggerOptions, kFilename>(registry, "CSVLogger");
     add_with_path<ModelCheckpoint, ModelCheckpointOptions, kFilepath>(registry, "ModelCheckpoint");
     add_with_path<BackupAndRestore, BackupAndRestoreOptions, kBackupDir>(registry, "BackupAndRestore");

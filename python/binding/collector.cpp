@@ -10,6 +10,7 @@
 #include "tahr/nn/layer_call.h"
 #include "tahr/nn/layer_impl.h"
 #include "tahr/nn/metric_impl.h"
+#include "tahr/nn/optimizer_impl.h"
 
 namespace tahr::python {
 namespace {
@@ -62,9 +63,10 @@ class SoleReferences : public ReferenceVisitor {
 
 std::vector<PyObject*> held_only_by(const Handle& handle) {
   if (const auto* layer = std::any_cast<Layer>(&handle.value)) return SoleReferences(layer->impl()).found;
-  const auto* metric = std::any_cast<Metric>(&handle.value);
-  const auto* shared =
-      metric ? dynamic_cast<const std::enable_shared_from_this<Subclassed>*>(&metric->impl()) : nullptr;
+  using Shared = const std::enable_shared_from_this<Subclassed>*;
+  Shared shared = nullptr;
+  if (const auto* metric = std::any_cast<Metric>(&handle.value)) shared = dynamic_cast<Shared>(&metric->impl());
+  if (const auto* rule = std::any_cast<Optimizer>(&handle.value)) shared = dynamic_cast<Shared>(&rule->impl());
   if (shared && shared->weak_from_this().use_count() == 1) return {shared->shared_from_this()->self.get().ptr()};
   return {};
 }

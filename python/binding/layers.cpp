@@ -4,11 +4,14 @@
 #include "python/binding/trees.h"
 #include "tahr/core/text.h"
 #include "tahr/graph/op_types.h"
+#include "tahr/nn/diagram.h"
 #include "tahr/nn/late_settings.h"
 #include "tahr/nn/layer_call.h"
+#include "tahr/nn/layers/images/scene.h"
 #include "tahr/nn/layers/input.h"
 #include "tahr/nn/layers/lambda.h"
 #include "tahr/nn/layers/preprocessing.h"
+#include "tahr/nn/layers/recurrent_cells.h"
 #include "tahr/nn/layers/registry.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/summary.h"
@@ -38,6 +41,10 @@ class PythonLayer : public Base, public Subclassed {
     return call_method<bool>(self, "_on_takes_keyword", std::string(name));
   }
   bool takes_positional() const override { return true; }
+  Tensors initial_states(const Shape& input) override {
+    return call_method<Tensors>(self, "_on_initial_states", input);
+  }
+  Layer remade() const override { return call_method<Layer>(self, "_on_remake"); }
   Config config() const override { return call_method<Config>(self, "_on_config"); }
   Named<Layer> sublayers() const override { return call_method<Named<Layer>>(self, "_on_sublayers"); }
   Named<Layer> sublayers_by_key() const override { return call_method<Named<Layer>>(self, "_on_sublayers_by_key"); }
@@ -100,13 +107,18 @@ class PythonModel : public PythonLayer<ModelImpl> {
 };
 
 /// The layers among a layer's options, such as the one that a wrapper wraps.
-Named<Layer> layer_options(const Layer& layer) {
-  Named<Layer> layers;
+Named<nb::object> layer_options(const Layer& layer) {
+  Named<nb::object> layers;
   for (const auto& [option, object] : layer.impl().arguments().objects) {
     const auto* inner = std::any_cast<Layer>(&object);
-    if (inner && inner->defined()) layers.emplace_back(option, *inner);
+    if (inner && inner->defined()) layers.emplace_back(option, to_python(*inner));
+    if (const auto* list = std::any_cast<Layers>(&object)) layers.emplace_back(option, to_python(*list));
   }
   return layers;
+}
+
+bool takes_wide_integers(const Layer& layer) {
+  return std::ranges::any_of(layer.flatten(), [](const Layer& each) { return each.impl().takes_wide_integers; });
 }
 
 /// Arrays keep the 64-bit types that the layer asks for.
@@ -117,7 +129,8 @@ Tensors inputs_for(const Layer& layer, const nb::object& inputs) {
         !nb::hasattr(input, "_handle") && nb::cast<int>(nb::getattr(input, "itemsize", nb::int_(0))) == 8;
     if (is_wide_array) {
       const WideTypes wide = is_model(layer) ? Model(layer).impl().wide_types()
-                                             : WideTypes{.floats = layer.dtype_policy().compute == DType::Float64};
+                                             : WideTypes{.floats = layer.dtype_policy().compute == DType::Float64,
+                                                         .integers = takes_wide_integers(layer)};
       const auto array = from_python<Array>(input);
       tensors.push_back((is_float(array.dtype()) ? wide.floats : wide.integers) ? constant(array.copy())
                                                                                 : from_python<Tensor>(input));
@@ -272,6 +285,11 @@ void bind_layer(Functions layer) {
   });
   layer.def("input_tensor", input_tensor);
   layer.def("adapt", [](const Layer& self, const Array& data) { adapt(self, data); });
+  layer.def("takes_wide_integers", takes_wide_integers);
+  layer.def("takes_images", [](const Layer& self) { return dynamic_cast<ImageLayerBase*>(&self.impl()) != nullptr; });
+  layer.def("as_list", [](const Layers& layers) { return Handle{layers}; });
+  layer.def("initial_states", [](const Layer& self, const Shape& input) { return self.impl().initial_states(input); });
+  layer.def("state_groups", [](const Layer& self) { return Config::list_of(state_groups(self)); });
   layer.def("reset_names", reset_layer_names);
 }
 
@@ -295,6 +313,18 @@ void bind_model(Functions model) {
   model.def("add_loss", &Model::add_loss);
   model.def("add_metric", &Model::add_metric);
   model.def("summary", [](const Model& self) { return summarize(self).str(); });
+  model.def("dot", [](const Model& self, const nb::object& keywords) {
+    const Keywords given(keywords);
+    DiagramOptions options;
+    given.read("show_shapes", options.show_shapes);
+    given.read("show_dtype", options.show_dtype);
+    given.read("show_layer_names", options.show_layer_names);
+    given.read("rankdir", options.rankdir);
+    given.read("expand_nested", options.expand_nested);
+    given.read("show_layer_activations", options.show_layer_activations);
+    given.read("show_trainable", options.show_trainable);
+    return model_to_dot(self, options);
+  });
   model.def("compiled", &Model::compiled);
   model.def("strategy", [](const Model& self) { return self.impl().strategy(); });
 }

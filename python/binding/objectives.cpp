@@ -4,6 +4,7 @@
 #include "tahr/graph/ops/building.h"
 #include "tahr/nn/metric_impl.h"
 #include "tahr/nn/model_impl.h"
+#include "tahr/nn/optimizer_impl.h"
 
 namespace tahr::python {
 namespace {
@@ -29,6 +30,27 @@ class PythonMetric : public MetricImpl, public Subclassed, public std::enable_sh
     made->higher_is_better = higher_is_better;
     return made;
   }
+};
+
+/// The Python object makes the slots, and finds them again.
+class PythonOptimizer : public OptimizerImpl, public Subclassed, public std::enable_shared_from_this<Subclassed> {
+ public:
+  PythonOptimizer(const Object& self, Text class_name, const Arguments& options)
+      : OptimizerImpl(class_name, Fields::read<OptimizerOptions>(class_name, options)), Subclassed(self) {}
+
+  /// Without a `slot`, zeros like `variable`. Each has a group of its own, since Keras stores them as they are made.
+  Variable add_slot(const Variable& variable, Text name, const Variable& slot) {
+    return keep(variable, slot.defined() ? slot : slot_like(variable, {name}), slots_made_++);
+  }
+
+ private:
+  void prepare(const Variables& variables) override { call_method(self, "_on_prepare", variables); }
+  void update(const Variable& variable, T gradient, const Variables& /*slots*/, const Step& step) override {
+    call_method(self, "_on_update", gradient, variable, step.learning_rate);
+  }
+  Config own_config() const override { return call_method<Config>(self, "_on_config"); }
+
+  size_t slots_made_ = 0;
 };
 
 /// From (output name or "", value) pairs.
@@ -82,6 +104,18 @@ void bind_optimizer(Functions optimizer) {
     for (const auto& entry : model.compile_options().loss) losses.push_back(entry.value);
     return losses;
   });
+  optimizer.def("subclass", [](const Object& self, Text class_name, const Arguments& options) {
+    return handle_to(Optimizer(std::make_shared<PythonOptimizer>(self, class_name, options)));
+  });
+  optimizer.def("add_slot", [](const Optimizer& self, const Variable& variable, Text name, const Variable& slot) {
+    return dynamic_cast<PythonOptimizer&>(self.impl()).add_slot(variable, name, slot);
+  });
+  optimizer.def("scale_loss", &Optimizer::scale_loss);
+  optimizer.def("set_loss_scale", [](const Optimizer& self, double initial_scale, int growth_steps) {
+    self.set_loss_scale(LossScale({initial_scale, growth_steps}));
+  });
+  optimizer.def("loss_scale",
+                [](const Optimizer& self) { return self.loss_scale() ? self.loss_scale()->factor() : Variable(); });
   optimizer.def("class_name", &Optimizer::class_name);
   optimizer.def("config", &Optimizer::config);
   optimizer.def("build", &Optimizer::build);

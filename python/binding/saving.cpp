@@ -3,6 +3,7 @@
 #include "tahr/formats/saving.h"
 
 #include "python/binding/binding.h"
+#include "tahr/core/atomic_file.h"
 #include "tahr/nn/replay.h"
 #include "tahr/train/checkpoint.h"
 
@@ -35,6 +36,12 @@ const Binding saving_binding([](nb::module_& core) {
   saving.def_without_gil("save_weights", [](const Model& model, Text path) { save_weights(model, path); });
   saving.def_without_gil("save_checkpoint", [](const Model& model, Text path) { save_checkpoint(model, path); });
   saving.def_without_gil("restore_checkpoint", [](const Model& model, Text path) { Checkpoint(path).restore(model); });
+  saving.def_without_gil("load_safetensors", load_safetensors);
+  saving.def_without_gil("save_safetensors", save_safetensors);
+  saving.def("write_file", [](Text path, const nb::object& content) {
+    const auto bytes = nb::cast<nb::bytes>(content);
+    write_file(path, {bytes.c_str(), bytes.size()});
+  });
   saving.def("decays", [](const Model& model, const Variable& weight) { return model.optimizer().decays(weight); });
   saving.def("to_config", [](const Model& model) { return model_to_config(model); });
   saving.def("from_config", [](const Config& config, const Factories& factories) {

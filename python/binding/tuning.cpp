@@ -51,7 +51,7 @@ Config space_config(const HyperParameters& hp) {
   return space;
 }
 
-Handle open_tuner(const std::function<Model(Handle)>& build, const nb::object& keywords) {
+Handle open_tuner(Text algorithm, const std::function<Model(Handle)>& build, const nb::object& keywords) {
   const Keywords given(keywords);
   TunerOptions options;
   std::optional<int64_t> seed;
@@ -66,13 +66,23 @@ Handle open_tuner(const std::function<Model(Handle)>& build, const nb::object& k
   given.read("keep_best", options.keep_best);
   given.read("hyperparameters", overrides);
   given.read("tune_new_entries", options.tune_new_entries);
+  given.read("executions_per_trial", options.executions_per_trial);
+  given.read("side_by_side", options.side_by_side);
   if (seed) options.seed = static_cast<uint32_t>(*seed);
   if (overrides) options.hyperparameters = hp_of(*overrides);
 
   const HyperModel hypermodel = [build](HyperParameters& hp) { return from_trial([&] { return build(Handle{hp}); }); };
   std::optional<int64_t> max_trials;
   given.read("max_trials", max_trials);
-  if (max_trials) return {Tuner(RandomSearch(hypermodel, options, {*max_trials}))};
+  if (algorithm == "grid") return {Tuner(GridSearch(hypermodel, options, {max_trials}))};
+  if (algorithm == "random") return {Tuner(RandomSearch(hypermodel, options, {max_trials.value_or(0)}))};
+  if (algorithm == "bayesian") {
+    BayesianOptimizationOptions bayesian{.max_trials = max_trials.value_or(0)};
+    given.read("num_initial_points", bayesian.num_initial_points);
+    given.read("alpha", bayesian.alpha);
+    given.read("beta", bayesian.beta);
+    return {Tuner(BayesianOptimization(hypermodel, options, bayesian))};
+  }
   HyperbandOptions hyperband;
   given.read("max_epochs", hyperband.max_epochs);
   given.read("factor", hyperband.factor);
@@ -80,14 +90,15 @@ Handle open_tuner(const std::function<Model(Handle)>& build, const nb::object& k
   return {Tuner(Hyperband(hypermodel, options, hyperband))};
 }
 
-/// `train` gets the model, its hyperparameters, the tuner's callback, the epochs, and the trial's number,
-/// which the rehearsal lacks. It gives the trial's `scores`.
+/// `train` gets the model, its hyperparameters, the tuner's callback, the epochs, the trial's number,
+/// which the rehearsal lacks, and the execution's. It gives the trial's `scores`.
 void search(const Handle& self, const Object& train, const std::function<void(Config)>& on_trial_end,
             const nb::object& keywords) {
   const Keywords given(keywords);
   FitOptions options;
   Arrays data;
-  TrainerTraits traits{.on_trial_end = [&](const Trial& trial) { on_trial_end(trial.to_config()); }};
+  TrainerTraits traits{.on_trial_end = [&](const Trial& trial) { on_trial_end(trial.to_config()); },
+                       .copies_callbacks = true};
   given.read("epochs", options.epochs);
   given.read("initial_epoch", options.initial_epoch);
   given.read("validation_split", options.validation_split);
@@ -100,7 +111,7 @@ void search(const Handle& self, const Object& train, const std::function<void(Co
     from_trial([&] {
       fit.scores = call_method<std::vector<std::vector<double>>>(
           train, "__call__", fit.model, Handle{fit.hyperparameters}, handle_to(fit.options.callbacks.back()),
-          fit.options.initial_epoch, fit.options.epochs, fit.trial);
+          fit.options.initial_epoch, fit.options.epochs, fit.trial, fit.execution);
     });
   };
   const nb::gil_scoped_release released;

@@ -21,7 +21,8 @@ INNER_HOOKS = (
 def settings_of(native: Any) -> dict[str, Any]:
     """A built-in layer's options, weights and inner layers, by name."""
     weights = {weight.name: weight for weight in _core.layer.own_weights(native)}
-    return dict(_core.layer.config(native) | weights | _core.layer.sublayers(native))
+    lists = {name: held for name, held in _core.layer.layer_options(native).items() if isinstance(held, list)}
+    return dict(_core.layer.config(native) | weights | _core.layer.sublayers(native) | lists)
 
 
 def is_setting(setting: Any, value: Any) -> bool:

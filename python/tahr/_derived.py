@@ -140,6 +140,8 @@ def fields(kind: str, class_name: str) -> list[Field]:
 
 def _argument(field_type: str, value: Any) -> Any:
     """A value for JSON, or else a handle."""
+    if field_type == "Sequence[Layer]":
+        return _core.layer.as_list(value)
     if field_type.startswith("Layer") and value is not None:
         return handle_of("layer", value)
     kind = _FUNCTION_KINDS.search(field_type)

@@ -5,10 +5,11 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from tahr import _bodies, _core, _tree, activations, regularizers
+from tahr import _bodies, _core, _texts, _tree, activations, regularizers
 from tahr._bound import Array, Bound, dtype_name, from_json, handle_of, kept_in, to_json
 from tahr._calls import STORED_CALLS, Calls, is_shape, shapes_of, template_of
 from tahr._core import Handle
+from tahr._declared import OPS
 from tahr._derived import built_in_class, fields
 from tahr._parts import Holdings, Part, parts_of
 from tahr._policy import DTypePolicy, policy_name, with_named_policy
@@ -18,6 +19,7 @@ from tahr._watched import Watched
 from tahr.errors import InputError
 from tahr.saving import deserialize_nested
 
+_INPUT_NAMES = ("inputs", "data", "sequences", "sequence", "states", "query", "value", "key", "count_weights")
 _CALL_OPTIONS = ("training", "mask", "initial_state", "attention_mask", "use_causal_mask", "return_attention_scores")
 # What C++ asks of a layer that Python carries out, and of no other.
 _HOOKS = (
@@ -77,7 +79,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
             self._subclass(type(self).__name__, *args, **kwargs)
             return
         options = self._options(args, kwargs)
-        if self._built_in != "InputLayer" and options.get("dtype") is not None:
+        if self._built_in != "InputLayer" and options.get("dtype") not in (None, "string"):
             options["dtype"] = policy_name(options["dtype"])
         names = [field.name for field in fields(self._kind, self._built_in)]
         if self._is_built_in() or not self._overrides(*_HOOKS, *_bodies.INNER_HOOKS, *names):
@@ -100,7 +102,8 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     def _make_built_in(self, options: dict[str, Any]) -> Handle:
         """The built-in layer. This object keeps the functions among its options, and in the layers that it copies."""
-        inner = [vars(each).get("_lent_functions") for each in options.values() if isinstance(each, Layer)]
+        layers = _tree.split(list(options.values()), lambda node: isinstance(node, Layer))[0]
+        inner = [vars(each).get("_lent_functions") for each in layers]
         with self._keeping_functions():
             vars(self)["_lent_functions"].extend(filter(None, inner))
             return self._create(options)
@@ -154,11 +157,19 @@ class Layer(Watched, StoredLayer, kind="layer"):
         handle = self._get_handle()
         if self._calls:
             return self._calls.enter(self, args, kwargs)
-        return self._shape_outputs(_core.layer.call(handle, *self._flat_call(args, kwargs)))
+        return self._call_built_in(handle, args, kwargs)
+
+    def _call_built_in(self, native: Handle, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if args and isinstance(args[0], Mapping) and _core.layer.takes_images(native):
+            keys = _scene_keys(self.name, args[0])
+            outputs = _core.layer.call(native, *self._flat_call(tuple(args[0][key] for key in keys), kwargs))
+            return {**args[0], **dict(zip(keys, outputs, strict=True))}
+        inputs, options = self._flat_call(args, kwargs)
+        return self._shape_outputs(_core.layer.call(native, _texts.for_layer(native, inputs), options))
 
     def _flat_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """A built-in layer's inputs and options."""
-        given = [*args, *(kwargs.pop(name, None) for name in ("inputs", "sequences", "query", "value", "key"))]
+        given = [*args, *(kwargs.pop(name, None) for name in _INPUT_NAMES)]
         inputs = [item for value in given if value is not None for item in self._flat_inputs(value)]
         masks = [kwargs.pop(f"{name}_mask", None) for name in ("query", "value", "key")]
         if any(mask is not None for mask in masks):
@@ -168,6 +179,8 @@ class Layer(Watched, StoredLayer, kind="layer"):
         for name in ("mask", "initial_state"):
             if kwargs.get(name) is not None and not isinstance(kwargs[name], list | tuple):
                 kwargs[name] = [kwargs[name]]
+        if kwargs.get("initial_state") is not None:
+            kwargs["initial_state"] = _tree.split(kwargs["initial_state"], lambda node: hasattr(node, "shape"))[0]
         return inputs, kwargs
 
     def _flat_inputs(self, value: Any) -> list[Any]:
@@ -204,9 +217,9 @@ class Layer(Watched, StoredLayer, kind="layer"):
             return self(*args, **kwargs)
         if not self._body:
             raise NotImplementedError(f"{type(self).__name__} must define call.")
-        outputs = _core.layer.call(self._body, *self._flat_call(args, kwargs))
+        outputs = self._call_built_in(self._body, args, kwargs)
         _bodies.require_not_shadowed(self, self._body)
-        return self._shape_outputs(outputs)
+        return outputs
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         """The mask of the outputs, from that of the inputs."""
@@ -463,7 +476,10 @@ class Layer(Watched, StoredLayer, kind="layer"):
     def get_config(self) -> dict[str, Any]:
         if not self._calls or self._body:
             native = self._body or self
-            inner = {option: layer._serialize() for option, layer in _core.layer.layer_options(native).items()}
+            inner = {
+                option: [each._serialize() for each in held] if isinstance(held, list) else held._serialize()
+                for option, held in _core.layer.layer_options(native).items()
+            }
             own = _core.layer.config(native) | inner
         else:
             own = {}
@@ -571,6 +587,21 @@ class Layer(Watched, StoredLayer, kind="layer"):
         self._follow_parts()
         return self._calls.run(self, inputs, training, template_of(positional, keywords))
 
+    def _on_initial_states(self, input_shape: tuple[int, ...]) -> list[Any]:
+        """For a cell of an `RNN`."""
+        if self._overrides("get_initial_state"):
+            return _tree.split(self.get_initial_state(batch_size=input_shape[0]), lambda node: hasattr(node, "shape"))[
+                0
+            ]
+        if self._body:
+            return list(_core.layer.initial_states(self._body, input_shape))
+        sizes = getattr(self, "state_size", ())
+        shapes = [(size,) if isinstance(size, int) else size for size in ([sizes] if isinstance(sizes, int) else sizes)]
+        return [OPS["zeros"]((input_shape[0], *shape), self.compute_dtype) for shape in shapes]
+
+    def _on_remake(self) -> Self:
+        return self.from_config(self.get_config())
+
     def _on_takes_keyword(self, name: str) -> bool:
         assert self._calls
         # Python's own call refuses any other that it has no parameter for.
@@ -602,4 +633,13 @@ class Layer(Watched, StoredLayer, kind="layer"):
 def _option(name: str, value: Any) -> Any:
     if name.endswith("activation"):
         return activations.get(value)
-    return tuple(value) if isinstance(value, list) else value
+    return tuple(value) if isinstance(value, list) and not any(isinstance(x, Layer) for x in value[:1]) else value
+
+
+def _scene_keys(layer: str, scene: Mapping[str, Any]) -> list[str]:
+    """What an image layer changes. It hands on the rest."""
+    if "bounding_boxes" in scene:
+        raise InputError(f"'{layer}' can't move bounding boxes. For those, run the model under KERAS_BACKEND=tahr.")
+    if "images" not in scene:
+        raise InputError(f"'{layer}' needs the key 'images' in a dictionary, and got {list(scene)}.")
+    return [key for key in ("images", "labels", "segmentation_masks") if key in scene]

@@ -47,6 +47,8 @@ def in_order(what: str, value: Any, names: Sequence[str] | None) -> list[Any]:
         return []
     if names is None:
         return _tree.split(value, is_array)[0]
+    if len(names) > 1 and hasattr(value, "columns"):
+        value = {column: value[column] for column in value.columns}
     if isinstance(value, Mapping):
         for missing in (name for name in names if name not in value):
             raise ValueError(f"{what} lacks the key '{missing}'. It has {list(value)}, and the model needs {names}.")

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tahr import _core, _data, _frames, _matching, _tree
+from tahr import _core, _data, _frames, _matching, _texts, _tree
 from tahr._bound import wrong_type
 from tahr._data import Batch, Keys
 from tahr._layer import STEP_METHODS, Layer
@@ -242,6 +242,7 @@ class Steps(Layer):
         ys = [
             _frames.in_trained_order(self, f"y/{place}", item, trains) for place, item in zip(places, ys, strict=True)
         ]
+        xs = _texts.for_layer(self, xs)
         batch = Batch(_data.arrays("x", xs), _data.arrays("y", ys), _data.arrays("sample_weight", weights), keys)
         if not self._calls and not self.built and any(layer._calls for layer in _core.layer.flatten(self)):
             # A layer may make metrics in its `build`, and the steps must know them.

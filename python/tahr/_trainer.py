@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tahr import _core, _data, _matching, _tree, callbacks, optimizers
+from tahr import _core, _data, _matching, _tree, callbacks, optimizers, saving
 from tahr._bound import handle_of, kept_in, wrong_type
 from tahr._steps import Steps
 from tahr._tensor import Variable
@@ -133,7 +133,7 @@ class Trainer(Steps):
 
     def _finish_loading(self) -> None:
         """C++ has compiled the model as its file says. This is the subclass's part."""
-        names, losses = _core.steps.loss_names(self), _core.optimizer.losses_of(self)
+        names, losses = _core.steps.loss_names(self), [*map(_as_given, _core.optimizer.losses_of(self))]
         loss = dict(zip(names, losses, strict=True)) if any(names) else _tree.one_or_list(losses) or None
         vars(self).setdefault("loss", loss)
         if not self._overrides("compile_from_config"):
@@ -359,3 +359,10 @@ def _class_weights(given: Any) -> dict[str, Any]:
         raise wrong_type("a dictionary from classes to weights as 'class_weight'", given)
     is_by_output = given and all(isinstance(weights, Mapping) for weights in given.values())
     return {"class_weight_by_output" if is_by_output else "class_weight": given}
+
+
+def _as_given(loss: Any) -> Any:
+    """A loaded loss as an object of the user's own class, if it has one."""
+    stored = None if loss is None else _core.loss.config(loss)
+    is_own = isinstance(stored, dict) and stored["class_name"] in saving.get_custom_objects()
+    return saving.deserialize("loss", stored) if is_own else loss

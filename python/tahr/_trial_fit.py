@@ -28,7 +28,7 @@ class TrialFit:
         hypermodel: HyperModel,
         objective: str,
         sets_epochs: bool,
-        begin: Callable[[int, HyperParameters], list[Callback]],
+        begin: Callable[[int, int, HyperParameters], list[Callback]],
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> None:
@@ -81,12 +81,14 @@ class TrialFit:
         return record
 
     def __call__(
-        self, model: Model, hp: Handle, own: Handle, initial_epoch: int, epochs: int, trial: int | None
+        self, model: Model, hp: Handle, own: Handle, initial_epoch: int, epochs: int, trial: int | None, execution: int
     ) -> list[list[float]]:
         values = HyperParameters._of(hp)
         recorder = Callback()
         recorder._native, recorder.model = own, model
-        callbacks = [] if trial is None else [*_callback_copies.fresh(self._callbacks), *self._begin(trial, values)]
+        callbacks = (
+            [] if trial is None else [*_callback_copies.fresh(self._callbacks), *self._begin(trial, execution, values)]
+        )
         settings = {"initial_epoch": initial_epoch, "epochs": epochs, "verbose": 0, "callbacks": [*callbacks, recorder]}
         kwargs = {name: value for name, value in self._kwargs.items() if name not in settings}
         kwargs |= {name: value for name, value in settings.items() if name in self._passed}

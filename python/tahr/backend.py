@@ -1,5 +1,8 @@
 """The settings that scripts read from `keras.backend`. For its math, use `tahr.ops`."""
 
+from typing import Any
+
+from tahr._bound import dtype_name
 from tahr.utils import clear_session as clear_session
 
 
@@ -17,3 +20,8 @@ def floatx() -> str:
 
 def image_data_format() -> str:
     return "channels_last"
+
+
+def standardize_dtype(dtype: Any) -> str:
+    """The name of a type that is given in any way, such as "float32" for `np.float32`."""
+    return floatx() if dtype is None else dtype_name(dtype)

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import inspect
 import operator
 import os
@@ -188,6 +189,7 @@ def _prepared(callbacks: Any, model: Any, verbose: Any) -> list[Any]:
         return stand_in
 
     listed = _tree.split(callbacks, lambda node: node is not None and not isinstance(node, list | tuple))[0]
+    listed = [each for item in listed for each in (item.callbacks if isinstance(item, CallbackList) else [item])]
     # In the order of their turns.
     listed.sort(key=lambda callback: getattr(callback, "_needs_fit", False))
     return [prepare(callback) if isinstance(callback, Callback) else callback for callback in listed]
@@ -247,6 +249,59 @@ class LambdaCallback(Callback):
                 raise TypeError(f"LambdaCallback has no hook '{hook}'.")
             if function is not None:
                 setattr(self, hook, function)
+
+
+class ProgbarLogger(Callback):
+    """Stands for the progress bar, which `fit` draws by itself. `verbose` turns that on and off."""
+
+    def __init__(self) -> None:
+        pass
+
+
+class CallbackList(Callback):
+    """For a training loop of your own: each hook that you call on it goes to all of the `callbacks`.
+
+    They are told the `model` and the `params`. `add_history` adds a `History`, as the model's `history`.
+    """
+
+    def __init__(
+        self,
+        callbacks: Any = None,
+        add_history: bool = False,
+        add_progbar: bool = False,
+        model: Any = None,
+        **params: Any,
+    ) -> None:
+        if add_progbar:
+            raise ValueError("tahr draws its progress bar only in fit, evaluate and predict. Leave out add_progbar.")
+        self.callbacks = _tree.split(callbacks, lambda node: isinstance(node, Callback))[0]
+        if add_history and not any(isinstance(each, History) for each in self.callbacks):
+            self.callbacks.append(History())
+        self.set_model(model)
+        self.set_params(params)
+        for hook in self._hooks():
+            setattr(self, hook, functools.partial(self._call_all, hook))
+        vars(self).update({old: vars(self)[new] for new, old in _OLDER_NAMES.items()})
+
+    def append(self, callback: Callback) -> None:
+        """Adds a `callback` after the others."""
+        self.callbacks.append(callback)
+
+    def set_model(self, model: Any) -> None:
+        self.model = model
+        for callback in self.callbacks if model is not None else ():
+            callback.set_model(model)
+            if isinstance(callback, History):
+                model.history = callback
+
+    def set_params(self, params: dict[str, Any]) -> None:
+        self.params = params
+        for callback in self.callbacks:
+            callback.set_params(params)
+
+    def _call_all(self, hook: str, *args: Any, **kwargs: Any) -> None:
+        for callback in self.callbacks:
+            getattr(callback, hook)(*args, **kwargs)
 
 
 class _Monitoring(Callback):

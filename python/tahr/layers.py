@@ -5,10 +5,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tahr import _core, _tree
+from tahr._adapting import Discretization as Discretization
+from tahr._adapting import IntegerLookup as IntegerLookup
+from tahr._adapting import Normalization as Normalization
+from tahr._adapting import StringLookup as StringLookup
 from tahr._bound import dtype_name, lent, wrong_type
 from tahr._derived import derive
 from tahr._input_spec import InputSpec as InputSpec
 from tahr._layer import Layer as Layer
+from tahr._recurrent import RNN as RNN
+from tahr._recurrent import GRUCell as GRUCell
+from tahr._recurrent import LSTMCell as LSTMCell
+from tahr._recurrent import SimpleRNNCell as SimpleRNNCell
+from tahr._recurrent import StackedRNNCells as StackedRNNCells
 from tahr._tensor import Tensor, is_tensor_like
 from tahr._watched import read_watched
 from tahr.saving import deserialize as _deserialize
@@ -34,7 +43,8 @@ class InputLayer(Layer, built_in="InputLayer"):
         if isinstance(shape, int):
             raise TypeError(f"An Input's shape is a tuple. For one axis, write shape=({shape},).")
         sizes = batch_shape if shape is None else (batch_size, *shape)
-        super().__init__(batch_shape=sizes, dtype=dtype_name(dtype or "float32"), name=name, **kwargs)
+        type_name = "string" if dtype in ("string", "str", str) else dtype_name(dtype or "float32")
+        super().__init__(batch_shape=sizes, dtype=type_name, name=name, **kwargs)
 
 
 def Input(
@@ -111,16 +121,31 @@ class LeakyReLU(Layer, built_in="LeakyReLU"):
         super().__init__(kwargs.pop("alpha", negative_slope), **kwargs)
 
 
-class Normalization(Layer, built_in="Normalization"):
-    """`(x - mean) / sqrt(variance)`, with statistics that are given, or that `adapt` finds."""
+class ReversibleEmbedding(Layer, built_in="ReversibleEmbedding"):
+    """An embedding that also turns vectors back into a score for each id, when it is called with `reverse=True`."""
 
-    def adapt(self, data: Any) -> None:
-        """Sets the mean and variance to those of an array."""
-        _core.layer.adapt(self._body or self, data)
-        self.finalize_state()
+    def _flat_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        reverse = kwargs.pop("reverse", args[1] if len(args) > 1 else False)
+        inputs, options = super()._flat_call(args[:1], kwargs)
+        return inputs, options | ({"keywords": {"reverse": True}} if reverse else {})
 
-    def finalize_state(self) -> None:
-        """Runs after `adapt`, for a subclass."""
+
+class Wrapper(Layer):
+    """The base of a layer of your own that adds to another, its `layer`."""
+
+    def __init__(self, layer: Layer, **kwargs: Any) -> None:
+        if not isinstance(layer, Layer):
+            raise wrong_type("a layer to wrap", layer)
+        super().__init__(**kwargs)
+        self.layer = layer
+
+    def build(self, input_shape: Any = None) -> None:
+        """Builds the wrapped layer."""
+        if not self.layer.built:
+            self.layer.build(input_shape)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"layer": serialize_keras_object(self.layer)}
 
 
 def deserialize(config: Any, custom_objects: dict[str, Any] | None = None) -> Layer:
@@ -139,6 +164,7 @@ def _merging(class_name: str) -> Callable[..., Tensor]:
 
 serialize = serialize_keras_object
 derive(Layer, globals(), skip=("AddLoss", "AddMetric", "Gan"))
+GroupQueryAttention = globals()["GroupedQueryAttention"]
 for _name in ("Add", "Average", "Concatenate", "Dot", "Maximum", "Minimum", "Multiply", "Subtract"):
     globals()[_name.lower()] = _merging(_name)
 for _name in _core.registry.names("layer"):

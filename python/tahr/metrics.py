@@ -197,9 +197,7 @@ class MeanMetricWrapper(Metric):
 
 def binary_accuracy(y_true: Any, y_pred: Any, threshold: float = 0.5) -> Tensor:
     """The share of each row's predictions that are on the right side of the threshold."""
-    return _core.metric.values(
-        get({"class_name": "BinaryAccuracy", "config": {"threshold": threshold}}), y_true, y_pred
-    )
+    return _values("BinaryAccuracy", y_true, y_pred, threshold=threshold)
 
 
 def sparse_categorical_accuracy(y_true: Any, y_pred: Any) -> Tensor:
@@ -212,6 +210,30 @@ def categorical_accuracy(y_true: Any, y_pred: Any) -> Tensor:
     return _core.metric.values(get("categorical_accuracy"), y_true, y_pred)
 
 
+def _values(class_name: str, y_true: Any, y_pred: Any, **options: Any) -> Tensor:
+    return _core.metric.values(get({"class_name": class_name, "config": options}), y_true, y_pred)
+
+
+def top_k_categorical_accuracy(y_true: Any, y_pred: Any, k: int = 5) -> Tensor:
+    """1 for each row whose one-hot target is among its `k` likeliest classes."""
+    return _values("TopKCategoricalAccuracy", y_true, y_pred, k=k)
+
+
+def sparse_top_k_categorical_accuracy(y_true: Any, y_pred: Any, k: int = 5) -> Tensor:
+    """1 for each row whose label is among its `k` likeliest classes."""
+    return _values("SparseTopKCategoricalAccuracy", y_true, y_pred, k=k)
+
+
+def pearson_correlation(y_true: Any, y_pred: Any, axis: int = -1) -> Tensor:
+    """The terms whose mean along `axis` is Pearson's correlation."""
+    return _values("PearsonCorrelation", y_true, y_pred, axis=axis)
+
+
+def concordance_correlation(y_true: Any, y_pred: Any, axis: int = -1) -> Tensor:
+    """The terms whose mean along `axis` is Lin's concordance correlation."""
+    return _values("ConcordanceCorrelation", y_true, y_pred, axis=axis)
+
+
 def get(identifier: Any) -> Metric:
     """The metric for a name, a stored config or a function. A metric is itself."""
     return identifier if isinstance(identifier, Metric) else object_for("metric", Metric._convert(identifier))
@@ -221,5 +243,10 @@ deserialize = get
 serialize = saving.serialize_keras_object
 derive(Metric, globals())
 for _name, _function in vars(losses).items():
-    if _name.islower() and callable(_function) and _core.registry.contains("metric", _name):
+    _is_metric = _core.registry.contains("metric", _name) or _name in (
+        "huber",
+        "binary_focal_crossentropy",
+        "categorical_focal_crossentropy",
+    )
+    if _name.islower() and callable(_function) and _is_metric:
         globals().setdefault(_name, _function)

@@ -3,6 +3,7 @@
 from tahr import _core
 from tahr._policy import DTypePolicy as DTypePolicy
 from tahr._policy import policy_name
+from tahr.optimizers import LossScaleOptimizer as LossScaleOptimizer
 
 Policy = DTypePolicy
 

@@ -182,6 +182,16 @@ def save_model(model: "Model", filepath: Path, overwrite: bool = True, include_o
     _core.saving.save_model(model, writable(filepath, overwrite), include_optimizer, True)
 
 
+def load_safetensors(filepath: Path) -> dict[str, Any]:
+    """The arrays of a .safetensors file by name, or of all those that a .safetensors.index.json lists."""
+    return dict(_core.saving.load_safetensors(os.fspath(filepath)))
+
+
+def save_safetensors(filepath: Path, arrays: Mapping[str, Any]) -> None:
+    """Writes `arrays` by name. For a model's weights, give `save_weights` a path that ends in .safetensors."""
+    _core.saving.save_safetensors(os.fspath(filepath), arrays)
+
+
 def save_checkpoint(model: "Model", filepath: Path) -> None:
     """Writes a .keras file that also holds the random state, the layers' states and every optimizer's state."""
     _core.saving.save_checkpoint(model, os.fspath(filepath))

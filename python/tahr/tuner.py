@@ -4,6 +4,7 @@ resumes when it is run again."""
 import contextlib
 import dataclasses
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
@@ -87,16 +88,17 @@ class _Builder:
 
     def __init__(self, hypermodel: HyperModel) -> None:
         self.hypermodel = hypermodel
-        self.model: Model | None = None
+        # By thread, since each of the trials that run side by side has one.
+        self.models: dict[int, Model] = {}
 
     def __call__(self, handle: Handle) -> Model:
-        self.model = None
+        self.models.pop(threading.get_ident(), None)
         hp = HyperParameters._of(handle)
         self.hypermodel.declare_hyperparameters(hp)
         model = self.hypermodel.build(self.hypermodel._for_build(hp))
         if not isinstance(model, Model):
             raise wrong_type("the hypermodel to return a tahr model", model)
-        self.model = model
+        self.models[threading.get_ident()] = model
         return model
 
     @contextlib.contextmanager
@@ -104,23 +106,26 @@ class _Builder:
         try:
             yield
         finally:
-            self.model = None
+            self.models.clear()
 
 
 class Tuner:
-    """What `Hyperband` and `RandomSearch` share.
+    """What the tuners share.
 
     The trials are stored in `directory/project_name`, and `overwrite` starts them over. They run under
     `distribution_strategy`, else the scope around `search`, else the one around the constructor, else the default.
-    The best `keep_best` keep their model. `hyperparameters` replace the hypermodel's own of the same name. A
-    subclass may define the `on_` hooks and `load_model`.
+    The best `keep_best` keep their model. `hyperparameters` replace the hypermodel's own of the same name. Each
+    trial is trained `executions_per_trial` times, and gets their mean score. With `side_by_side`, each device trains a
+    trial of its own. A subclass may define the `on_` hooks and `load_model`.
     """
+
+    _algorithm: str
 
     def __init__(
         self,
         hypermodel: HyperModel | Callable[[HyperParameters], Model],
         objective: Objective | str | None,
-        algorithm: Mapping[str, int],
+        algorithm: Mapping[str, float | None],
         /,
         seed: int | None = None,
         hyperparameters: HyperParameters | None = None,
@@ -132,14 +137,13 @@ class Tuner:
         distribution_strategy: Strategy | None = None,
         keep_best: int = 5,
         executions_per_trial: int = 1,
+        side_by_side: bool = False,
     ) -> None:
         self._builder = _Builder(as_hypermodel(hypermodel))
         if not isinstance(objective, Objective | str | None):
             raise wrong_type("the name of one score, or an Objective, as 'objective'", objective)
         if not isinstance(hyperparameters, HyperParameters | None):
             raise wrong_type("HyperParameters as 'hyperparameters'", hyperparameters)
-        if executions_per_trial != 1:
-            raise ValueError("tahr trains each trial once, so executions_per_trial must be 1. Run more trials instead.")
         self.objective = objective if isinstance(objective, Objective) else Objective(objective or "val_loss")
         self.project_dir = os.path.join(directory or ".", project_name or "untitled_project")
         self._refuse_what_has_no_effect()
@@ -154,8 +158,10 @@ class Tuner:
             "keep_best": keep_best,
             "hyperparameters": hyperparameters,
             "tune_new_entries": tune_new_entries,
+            "executions_per_trial": executions_per_trial,
+            "side_by_side": side_by_side,
         }
-        self._handle: Handle = _core.tuner.open(self._builder, {**options, **algorithm})
+        self._handle: Handle = _core.tuner.open(self._algorithm, self._builder, {**options, **algorithm})
         settings = {
             **algorithm,
             "objective": self.objective,
@@ -169,6 +175,7 @@ class Tuner:
             "distribution_strategy": distribution_strategy,
             "keep_best": keep_best,
             "executions_per_trial": executions_per_trial,
+            "side_by_side": side_by_side,
         }
         vars(self).update(settings, _settings=settings)
 
@@ -220,17 +227,18 @@ class Tuner:
             raise ended.__cause__ or ended from None
         self.on_search_end()
 
-    def _begin_trial(self, number: int, hp: HyperParameters) -> list[Callback]:
+    def _begin_trial(self, number: int, execution: int, hp: HyperParameters) -> list[Callback]:
         """Gives a callback that calls the hooks which a subclass defines."""
         trial = Trial(f"{number:04}", "RUNNING", None, 0, hp, [], {}, "", None, "")
         before = hp.values
         try:
-            self.on_trial_begin(trial)
+            if execution == 0:
+                self.on_trial_begin(trial)
             if any(hp.values.get(name) != value for name, value in before.items()):
                 raise ValueError("on_trial_begin can't change a value, since the model is built. Set it in build.")
         except Exception as error:
             raise EndsSearch from error
-        model = self._builder.model
+        model = self._builder.models[threading.get_ident()]
 
         def relayed(hook: Callable[..., None]) -> Callable[..., None]:
             return lambda count, logs: hook(trial, model, count, logs)
@@ -304,6 +312,8 @@ class Tuner:
 class Hyperband(Tuner):
     """Trains many models briefly, and lets the best go on, on KerasTuner's schedule. See `Tuner` for the rest."""
 
+    _algorithm = "hyperband"
+
     def __init__(
         self,
         hypermodel: HyperModel | Callable[[HyperParameters], Model],
@@ -321,6 +331,8 @@ class Hyperband(Tuner):
 class RandomSearch(Tuner):
     """Trains models with random values, each set of values at most once. See `Tuner` for the other arguments."""
 
+    _algorithm = "random"
+
     def __init__(
         self,
         hypermodel: HyperModel | Callable[[HyperParameters], Model],
@@ -330,3 +342,41 @@ class RandomSearch(Tuner):
         **kwargs: Any,
     ) -> None:
         super().__init__(hypermodel, objective, {"max_trials": max_trials}, *args, **kwargs)
+
+
+class GridSearch(Tuner):
+    """Tries every combination of values in order, up to `max_trials`. A range without a step gives 10 values. See
+    `Tuner` for the other arguments."""
+
+    _algorithm = "grid"
+
+    def __init__(
+        self,
+        hypermodel: HyperModel | Callable[[HyperParameters], Model],
+        objective: Objective | str | None = None,
+        max_trials: int | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(hypermodel, objective, {"max_trials": max_trials}, *args, **kwargs)
+
+
+class BayesianOptimization(Tuner):
+    """After `num_initial_points` random trials, it tries the values that a Gaussian process finds most promising.
+    `alpha` is the noise in a score, and a higher `beta` explores more. See `Tuner` for the other arguments."""
+
+    _algorithm = "bayesian"
+
+    def __init__(
+        self,
+        hypermodel: HyperModel | Callable[[HyperParameters], Model],
+        objective: Objective | str | None = None,
+        max_trials: int = 10,
+        num_initial_points: int | None = None,
+        alpha: float = 1e-4,
+        beta: float = 2.6,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        algorithm = {"max_trials": max_trials, "num_initial_points": num_initial_points, "alpha": alpha, "beta": beta}
+        super().__init__(hypermodel, objective, algorithm, *args, **kwargs)

@@ -10,6 +10,8 @@ from tahr import _core
 from tahr._bound import Array
 from tahr._data import pack_x_y_sample_weight as pack_x_y_sample_weight
 from tahr._data import unpack_x_y_sample_weight as unpack_x_y_sample_weight
+from tahr._plotting import model_to_dot as model_to_dot
+from tahr._plotting import plot_model as plot_model
 from tahr._py_dataset import PyDataset as PyDataset
 from tahr._sources import bucketed_batches as bucketed_batches
 from tahr._sources import image_dataset_from_directory as image_dataset_from_directory

@@ -130,6 +130,10 @@ class ClusterBackend : public Backend {
   std::string description() const override { return sprint("{} ranks of {}", job::size(), own_->description()); }
   int device_count() const override { return own_->device_count() * (own_->spans_job() ? 1 : job::size()); }
   bool spans_job() const override { return true; }
+  std::vector<std::shared_ptr<Backend>> single_devices() override {
+    const std::vector<std::shared_ptr<Backend>> parts = own_->single_devices();
+    return parts.empty() ? std::vector{own_} : parts;
+  }
   bool has_kernel(const Node& composite) const override { return own_->has_kernel(composite); }
 
   BufferPtr upload(const Array& array, Placement placement) override {

@@ -26,6 +26,7 @@ enum Outcome : int64_t { kDone, kError, kInputError, kFileError };
 
 thread_local int alone_depth = 0;
 
+std::atomic<int> apart_depth = 0;
 std::atomic<Pod*> joined_pod = nullptr;
 
 std::optional<std::string> try_gathering(std::string_view own, double patience) {
@@ -116,9 +117,13 @@ Settled& settled() {
 
 }  // namespace
 
-int rank() { return is_pod() ? joined_pod.load()->rank : mpi::Launch::get().rank; }
+int rank() {
+  if (apart_depth > 0) return 0;
+  return is_pod() ? joined_pod.load()->rank : mpi::Launch::get().rank;
+}
 
 int size() {
+  if (apart_depth > 0) return 1;
   if (is_pod()) return joined_pod.load()->size;
   // Once MPI has been started to tell it, the ranks must also end together.
   if (!mpi::Launch::get().size) settled();
@@ -150,6 +155,21 @@ std::string gather(std::string_view what, std::string_view own) {
   if (!all) give_up(what);
   return *std::move(all);
 }
+
+std::vector<std::string> exchange_results(std::string_view what, std::string own) {
+  if (size() == 1) return {own};
+  const std::optional<std::vector<int64_t>> sizes = try_meeting(what, std::ssize(own), INFINITY);
+  if (!sizes) give_up(what);
+  own.resize(std::ranges::max(*sizes) + 1);
+  const std::string all = gather(what, own);
+  std::vector<std::string> texts;
+  for (const int64_t length : *sizes) texts.push_back(all.substr(texts.size() * own.size(), length));
+  return texts;
+}
+
+Apart::Apart() { ++apart_depth; }
+
+Apart::~Apart() { --apart_depth; }
 
 int64_t highest(std::string_view what, int64_t value) { return std::ranges::max(meet(what, value)); }
 

@@ -25,6 +25,17 @@ std::vector<int64_t> meet(std::string_view what, int64_t value = 0);
 /// Like `meet`, with bytes in place of a number. All ranks give as many, and get them one after another.
 std::string gather(std::string_view what, std::string_view own);
 
+/// Each rank's text, of any length. It waits for as long as the others work.
+std::vector<std::string> exchange_results(std::string_view what, std::string own);
+
+/// While it lives, the whole process acts as a job of one rank, and so can train a model that the others don't.
+class Apart {
+ public:
+  Apart();
+  Apart(const Apart&) = delete;
+  ~Apart();
+};
+
 /// The highest `value` of any rank. A choice that depends on a clock or a signal must go through this.
 int64_t highest(std::string_view what, int64_t value);
 

@@ -42,6 +42,11 @@ struct BatchOf {
 
 using Batch = BatchOf<Array>;
 
+/// The type to trace a step with for such data: one of at most 32 bits, unless it is text.
+inline DType step_dtype(const Array& data) {
+  return data.dtype() == DType::UInt64 ? data.dtype() : graph_dtype(data.dtype());
+}
+
 /// The number of rows. Throws an error that names the array if they differ in it, or if there are none.
 int64_t count_rows(const Batch& batch);
 

@@ -3,7 +3,10 @@
 #include "tahr/core/text.h"
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/graph/op_types.h"
+#include "tahr/nn/layers/attention.h"
+#include "tahr/nn/layers/images/scene.h"
 #include "tahr/nn/layers/op_layers.h"
+#include "tahr/nn/layers/recurrent_cells.h"
 #include "tahr/nn/model_impl.h"
 
 namespace tahr {
@@ -14,7 +17,6 @@ using Refer = std::function<Config(const Tensor&)>;
 
 /// MultiHeadAttention takes its inputs, and their masks, as separate arguments.
 constexpr const char* kAttentionInputs[] = {"query", "value", "key"};
-bool takes_separate_inputs(const Layer& layer) { return layer.class_name() == "MultiHeadAttention"; }
 
 void append(Tensors& all, const Tensors& more) { all.insert(all.end(), more.begin(), more.end()); }
 
@@ -34,12 +36,25 @@ Config::List tensors_to_config(const Tensors& tensors, const Refer& refer) {
 }
 
 /// As a layer takes them: one alone, several in a list, or in a dictionary for a model that has keys.
-Config packed(const Config::List& items, const Layer& layer) {
-  const auto keys = is_model(layer) ? Model(layer).impl().options().input_keys : std::vector<std::string>();
+Config packed(const Config::List& items, const LayerCall& call) {
+  auto keys = is_model(call.layer) ? Model(call.layer).impl().options().input_keys : std::vector<std::string>();
+  if (items.size() > 1 && dynamic_cast<const ImageLayerBase*>(&call.layer.impl()))
+    keys = ImageLayerBase::keys_of(call.inputs);
   if (keys.size() != items.size()) return items.size() == 1 ? items[0] : Config::list(items);
   Config named;
   for (size_t i = 0; i < keys.size(); ++i) named.set(keys[i], items[i]);
   return named;
+}
+
+/// Keras takes the states of stacked cells in a list for each.
+Config by_cell(const Config::List& states, const Layer& layer) {
+  Config nested;
+  auto next = states.begin();
+  for (const size_t count : state_groups(layer)) {
+    nested.push_back(Config::list({next, next + static_cast<ptrdiff_t>(count)}));
+    next += static_cast<ptrdiff_t>(count);
+  }
+  return nested.is_null() ? Config::list(states) : nested;
 }
 
 bool has_open_size(const Tree& tree) {
@@ -119,6 +134,8 @@ Tensors call_as_stored(const Layer& layer, const Config& args, const Config& kwa
 
 Tensors call_layer(const Layer& layer, const Config& args, const Config& kwargs, const CallValues& values) {
   if (layer.impl().takes_positional()) return call_as_stored(layer, args, kwargs, values);
+  if (!args.as_list().empty() && args.at(0).is_dict() && args.at(0).contains("bounding_boxes") && !is_model(layer))
+    fail("It is called with bounding boxes, which tahr's image layers don't move.");
   Tensors inputs = values.tensors(args);
   Tree::Dict keywords;
   for (const char* name : {"inputs", "sequences", "query", "value", "key"}) {
@@ -208,17 +225,17 @@ Tensors call_op(const Config& entry, const Config& args, const Config& kwargs, c
 Config call_to_config(const LayerCall& call, const Refer& refer) {
   if (const OpDeclaration* op = op_of(call.layer)) return op_call_to_config(*op, call, refer);
   const CallOptions& options = call.options;
-  const bool is_separate = takes_separate_inputs(call.layer);
+  const bool is_separate = has_attention_heads(call.layer);
   const Config::List inputs = tensors_to_config(call.inputs, refer);
   Config::List masks = tensors_to_config(options.mask, refer);
   Config kwargs = Config::dict();
   if (!masks.empty()) masks.resize(inputs.size());
-  if (!masks.empty() && !is_separate) kwargs.set("mask", packed(masks, call.layer));
+  if (!masks.empty() && !is_separate) kwargs.set("mask", packed(masks, call));
   for (size_t i = 0; is_separate && i < masks.size(); ++i) {
     if (!masks[i].is_null()) kwargs.set(sprint("{}_mask", kAttentionInputs[i]), masks[i]);
   }
   if (!options.initial_state.empty())
-    kwargs.set("initial_state", Config::list(tensors_to_config(options.initial_state, refer)));
+    kwargs.set("initial_state", by_cell(tensors_to_config(options.initial_state, refer), call.layer));
   if (options.attention_mask.defined()) kwargs.set("attention_mask", tensor_to_config(options.attention_mask, refer));
   if (options.use_causal_mask) kwargs.set("use_causal_mask", true);
   if (options.return_attention_scores) kwargs.set("return_attention_scores", true);
@@ -232,9 +249,12 @@ Config call_to_config(const LayerCall& call, const Refer& refer) {
       return tensor_to_config(tensor, refer, false);
     });
   };
+  if (inputs.size() > 1 && dynamic_cast<const SequenceCell*>(&call.layer.impl()))
+    return Config::dict({{"args", Config::list({inputs[0], by_cell({inputs.begin() + 1, inputs.end()}, call.layer)})},
+                         {"kwargs", kwargs}});
   const Config args = !options.positional.is_none()
                           ? stored(options.positional)
-                          : Config::list(is_separate ? inputs : Config::List{packed(inputs, call.layer)});
+                          : Config::list(is_separate ? inputs : Config::List{packed(inputs, call)});
   const Config keywords = stored(options.keywords);
   for (const auto& [key, value] : keywords.is_null() ? Config::Dict() : keywords.as_dict()) kwargs.set(key, value);
   Config node = Config::dict({{"args", args}, {"kwargs", kwargs}});

@@ -23,7 +23,6 @@ using OutputNames = std::vector<std::string>;
 constexpr const char* kOtherSettings = "settings";
 /// The losses, metrics and optimizers that tahr can't make and that the file offered to Keras.
 constexpr const char* kOfferedToKeras = "offered_to_keras";
-constexpr const char* kLossScaleOptimizer = "loss_scale_optimizer";
 
 /// In tahr's own settings: the positions of the weights that `exclude_from_weight_decay` spares.
 constexpr const char* kUndecayed = "tahr_undecayed";
@@ -84,7 +83,9 @@ class WithheldOptimizer : public OptimizerImpl {
 
 Config stored_form(const Optimizer& optimizer) {
   if (const auto* withheld = dynamic_cast<const WithheldOptimizer*>(&optimizer.impl())) return withheld->stored;
-  return keras_object("optimizers", optimizer.class_name(), optimizer.config());
+  Config stored = keras_object("optimizers", optimizer.class_name(), optimizer.config());
+  const bool is_built_in = optimizer_registry().contains(optimizer.class_name());
+  return is_built_in ? stored : stored.set("module", {}).set("registered_name", optimizer.class_name());
 }
 
 OutputNames numbered_outputs(size_t count) {
@@ -158,8 +159,13 @@ class SettingsReader {
   void read_optimizer(const Variables& weights) {
     Config stored = stored_[stored_.contains("optimizer") ? "optimizer" : "optimizer_config"];
     if (stored.is_null()) return;
+    std::optional<LossScale> scale;
     if (label_of(stored).starts_with("LossScaleOptimizer")) {
-      if (!file_.origin.before(3)) options_.kept.set(kLossScaleOptimizer, legacy::with_module(stored, "optimizers"));
+      Config settings = Config::dict();
+      for (const char* key : {"initial_scale", "dynamic_growth_steps"}) {
+        if (!stored.at("config")[key].is_null()) settings.set(key, stored["config"][key]);
+      }
+      scale.emplace(Fields::read<LossScaleOptions>("LossScaleOptimizer", settings));
       stored = stored.at("config").at("inner_optimizer");
     }
     if (const auto cause = refusal([&] { options_.optimizer = make_optimizer(stored, file_.origin); })) {
@@ -176,6 +182,7 @@ class SettingsReader {
           sprint("'{}' trains with steps of the author's own. Give the class {} in custom_objects, or compile it.",
                  file_.path, class_with_steps()));
     }
+    options_.optimizer.set_loss_scale(scale);
     if (!stored_.contains(kUndecayed)) return;
     Variables spared;
     for (const int64_t place : stored_[kUndecayed].as_ints()) {
@@ -428,8 +435,12 @@ class SettingsWriter {
       config.erase("schedule_decay");
       stored.set("config", config);
     }
-    Config wrapper = options_.kept[kLossScaleOptimizer];
-    return wrapper.is_null() ? stored : wrapper.set("config", Config(wrapper["config"]).set("inner_optimizer", stored));
+    const std::optional<LossScale> scale = unpaused(options_.optimizer).loss_scale();
+    if (!scale) return stored;
+    LossScaleOptions settings = scale->options();
+    Config wrapper = Fields::write("LossScaleOptimizer", settings).config;
+    return keras_object("optimizers", "LossScaleOptimizer",
+                        wrapper.set("name", "loss_scale_optimizer").set("inner_optimizer", stored));
   }
 
   Config undecayed() const {

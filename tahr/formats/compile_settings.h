@@ -37,10 +37,6 @@ StoredCompile compile_to_config(const Model& model, bool for_h5);
 /// Settings that tahr couldn't compile a model with, in the same form. `for_keras` is as a .keras file has it.
 StoredCompile unused_compile(const KerasFile& file);
 
-/// The key of `CompileOptions::kept` for the single numbers of a LossScaleOptimizer around the optimizer. Loss scaling
-/// serves float16, which tahr doesn't compute in.
-inline constexpr const char* kLossScaleState = "loss_scale_state";
-
 /// Runs `action`, and gives the message if it refuses.
 std::optional<std::string> refusal(const std::function<void()>& action);
 

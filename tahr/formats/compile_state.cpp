@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "tahr/core/log.h"
-#include "tahr/formats/call_values.h"
 #include "tahr/formats/compile_settings.h"
 #include "tahr/formats/kept_parts.h"
 #include "tahr/formats/legacy/legacy.h"
@@ -96,6 +95,16 @@ bool never_stepped(const std::vector<StoredArray>& stored) {
 
 using Assignments = std::vector<std::pair<Variable, StoredArray>>;
 
+void carry_out(const Assignments& plan) {
+  // Twice, so that a damaged array changes nothing, and only one is held at a time.
+  for (const bool assigns : {false, true}) {
+    for (const auto& [variable, array] : plan) {
+      Array value = array.read().reshape(variable.shape()).astype(variable.dtype());
+      if (assigns) variable.take(std::move(value));
+    }
+  }
+}
+
 std::optional<Assignments> match_slots(const Slots& slots, const Variables& trained, const OptimizerLayout& layout,
                                        const std::vector<StoredArray>& stored) {
   Assignments plan;
@@ -156,8 +165,15 @@ Variables trained_in_keras(const Model& model, const std::vector<StoredArray>& s
 
 void assign_state(const Optimizer& optimizer, Variables trained, const std::vector<StoredArray>& stored,
                   const KerasFile& file, const StoredNames& names) {
-  const auto layout = layout_of(optimizer, trained, stored, file);
   optimizer.build(trained);
+  if (const Variables state = optimizer.state_for(trained);
+      !file.origin.before(3) && shapes_of(state) == shapes_of(stored)) {
+    Assignments plan;
+    for (size_t i = 0; i < state.size(); ++i) plan.emplace_back(state[i], stored[i]);
+    return carry_out(plan);
+  }
+  // Otherwise it is in an older order, or has other single numbers.
+  const auto layout = layout_of(optimizer, trained, stored, file);
   const Slots slots(optimizer);
   // Keras 2 stored slots that its settings didn't use.
   const bool fits =
@@ -171,28 +187,7 @@ void assign_state(const Optimizer& optimizer, Variables trained, const std::vect
   }
   if (!plan) fail("It doesn't fit the {} that the model trains.", count_of(trained.size(), "weight"));
   match_numbers(optimizer, slots, stored, *layout, *plan);
-  // Twice, so that a damaged array changes nothing, and only one is held at a time.
-  for (const bool assigns : {false, true}) {
-    for (const auto& [variable, array] : *plan) {
-      Array value = array.read().reshape(variable.shape());
-      if (assigns) variable.take(std::move(value));
-    }
-  }
-}
-
-/// The optimizer's single numbers, and its slots for these of the variables that it trains.
-Variables state_for(const Optimizer& optimizer, const Variables& trained) {
-  const Slots slots(optimizer);
-  OptimizerLayout layout = slots.layout;
-  const auto first_slot = slots.all.begin() + static_cast<ptrdiff_t>(layout.leading);
-  Variables state(slots.all.begin(), first_slot);
-  state.resize(layout.leading + layout.kinds * trained.size());
-  state.insert(state.end(), first_slot + static_cast<ptrdiff_t>(layout.kinds * layout.trained), slots.all.end());
-  layout.trained = trained.size();
-  for (size_t kind = 0; kind < layout.kinds; ++kind) {
-    for (size_t i = 0; i < trained.size(); ++i) state[layout.position(kind, i)] = slots.at(kind, trained[i]);
-  }
-  return state;
+  carry_out(*plan);
 }
 
 bool has_state_for_all(const Optimizer& optimizer, const Variables& variables) {
@@ -215,6 +210,23 @@ void require_same_class(const Optimizer& optimizer, const KerasFile& file, const
   }
 }
 
+/// Keras lists a step count and a rate that it doesn't use, and then the good steps and the factor.
+void take_loss_scale(const Optimizer& optimizer, const StoredState& state) {
+  const std::optional<LossScale>& scale = optimizer.loss_scale();
+  if (!scale || std::ssize(state.loss_scale) != kLossScaleNumbers ||
+      !std::ranges::all_of(state.loss_scale, is_single_number))
+    return;
+  carry_out({{scale->good_steps(), state.loss_scale[2]}, {scale->factor(), state.loss_scale[3]}});
+}
+
+std::vector<StoredArray> stored_loss_scale(const Model& model) {
+  if (!model.compiled() || !model.optimizer().defined()) return {};
+  const std::optional<LossScale> scale = unpaused(model.optimizer()).loss_scale();
+  if (!scale) return {};
+  return {StoredArray::of(Array::zeros({}, DType::Int32)), StoredArray::of(Array::zeros({})),
+          StoredArray::of(scale->good_steps().array()), StoredArray::of(scale->factor().array())};
+}
+
 void add_stored_arrays(Hdf5Contents& contents, const std::string& group, const std::vector<StoredArray>& arrays) {
   for (size_t i = 0; i < arrays.size(); ++i) contents[child_path(group, std::to_string(i))].array = arrays[i];
 }
@@ -227,7 +239,7 @@ void add_state_to(Hdf5Contents& contents, const std::string& group, const Model&
     return;
   }
   const auto add = [&](const std::string& to, const Variables& trained) {
-    add_numbered_arrays(contents, to, state_for(optimizer, trained));
+    add_numbered_arrays(contents, to, optimizer.state_for(trained));
     contents[to].texts["name"] = optimizer.config()["name"].as_string();
     if (!trained.empty()) note_trained(contents, to, trained);
   };
@@ -247,13 +259,7 @@ std::vector<StoredArray> stored_optimizer_state(const KerasFile& file) { return 
 void restore_optimizer(const Model& model, const KerasFile& file, const Layout& layout, const StoredNames& names) {
   const auto cause = refusal([&] {
     const StoredState state = stored_state(file);
-    if (!state.loss_scale.empty() && std::ranges::all_of(state.loss_scale, is_single_number)) {
-      Config numbers = Config::list();
-      for (const StoredArray& number : state.loss_scale) numbers.push_back(array_to_config(number.read()));
-      CompileOptions options = model.compile_options();
-      options.kept.set(kLossScaleState, numbers);
-      model.compile(options);
-    }
+    take_loss_scale(model.optimizer(), state);
     if (is_withheld(model.optimizer()) || never_stepped(state.arrays)) return;
     const std::optional<Variables> recorded = recorded_trained(model, file, state.group, names);
     assign_state(model.optimizer(), recorded ? *recorded : trained_in_keras(model, state.arrays, file, layout),
@@ -276,6 +282,7 @@ void update_optimizer(const Model& model, const KerasFile& file, const StoredNam
     if (std::ranges::all_of(state.arrays, is_single_number) && never_stepped(state.arrays)) return;
     require_same_class(optimizer, file, state.group);
     assign_state(optimizer, in_stored_order(model, trained, file, state.group, names), state.arrays, file, {});
+    take_loss_scale(optimizer, state);
   });
   if (cause && !skip_mismatch) {
     return pause_optimizer(
@@ -292,12 +299,7 @@ void update_optimizer(const Model& model, const KerasFile& file, const StoredNam
 }
 
 void add_optimizer_state(Hdf5Contents& contents, const Model& model, bool lists_layers) {
-  std::vector<StoredArray> loss_scale;
-  if (model.compiled() && model.compile_options().kept.contains(kLossScaleState)) {
-    for (const Config& number : model.compile_options().kept[kLossScaleState].as_list()) {
-      loss_scale.push_back(StoredArray::of(array_from_config(number)));
-    }
-  }
+  std::vector<StoredArray> loss_scale = stored_loss_scale(model);
   if (lists_layers) {
     add_stored_arrays(contents, kOwnLossScaleGroup, loss_scale);
     add_state_to(contents, kOwnOptimizerGroup, model);
@@ -318,7 +320,7 @@ bool is_optimizer_state(const std::string& path) {
 
 bool is_state_portable(const Model& model, const Optimizer& optimizer) {
   if (!model.compiled() || model.optimizer() != optimizer || is_withheld(optimizer)) return false;
-  if (model.compile_options().kept.contains(kLossScaleState)) return false;
+  if (optimizer.loss_scale()) return false;
   const Layout layout;
   const Variables trained = optimizer.trained_variables();
   return trained.empty() || layout.in_order(model, trained) == layout.in_order(model, model.trainable_variables());
@@ -326,7 +328,7 @@ bool is_state_portable(const Model& model, const Optimizer& optimizer) {
 
 Variables optimizer_state_to_store(const Model& model, const Optimizer& optimizer) {
   const Variables trained = Layout().in_order(model, optimizer.trained_variables());
-  return trained.size() == optimizer.trained_variables().size() ? state_for(optimizer, trained) : Variables();
+  return trained.size() == optimizer.trained_variables().size() ? optimizer.state_for(trained) : Variables();
 }
 
 }  // namespace tahr

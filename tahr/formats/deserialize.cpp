@@ -44,8 +44,8 @@ bool is_model_entry(const Config& entry) {
 /// Whether an option holds a layer that another is made from, as Bidirectional's `layer` does.
 bool is_inner_layer(const std::string& option, const Config& value) {
   if (option.ends_with("activation")) return value.contains("class_name") && value["class_name"] == "Functional";
-  return value.contains("class_name") && !legacy::is_built_in_cell(value) &&
-         (option.ends_with("layer") || value["config"].contains("trainable") || is_model_entry(value));
+  return value.contains("class_name") && (option.ends_with("layer") || option == "cell" ||
+                                          value["config"].contains("trainable") || is_model_entry(value));
 }
 
 /// Refuses an activation, a regularizer or the like of the author's own that is named as one of tahr's is.
@@ -314,7 +314,7 @@ class Builder {
       }
       layer = make_model(entry, path);
     } else if (!layer.defined()) {
-      const Named<Layer> inner = make_inner_layers(entry, path);
+      const Named<Layers> inner = make_inner_layers(entry, path);
       try {
         layer = make_plain(entry, inner);
       } catch (const InputError& error) {
@@ -388,15 +388,20 @@ class Builder {
     return {};
   }
 
-  Named<Layer> make_inner_layers(const Config& entry, const std::string& path) {
-    Named<Layer> inner;
+  Named<Layers> make_inner_layers(const Config& entry, const std::string& path) {
+    Named<Layers> inner;
     for (const auto& [option, value] : entry.at("config").as_dict()) {
-      if (is_inner_layer(option, value)) inner.emplace_back(option, make(value, child(path, value)));
+      if (is_inner_layer(option, value)) inner.emplace_back(option, Layers{make(value, child(path, value))});
+      if (!value.is_list() ||
+          (entry["class_name"] != Config("Pipeline") && entry["class_name"] != Config("StackedRNNCells")))
+        continue;
+      Layers& list = inner.entry(option);
+      for (const Config& item : value.as_list()) list.push_back(make(item, child(path, item)));
     }
     return inner;
   }
 
-  Layer make_plain(const Config& entry, const Named<Layer>& inner) const {
+  Layer make_plain(const Config& entry, const Named<Layers>& inner) const {
     const std::string class_name = legacy::bare_name(entry["class_name"]);
     if (legacy::is_tf_op_layer(entry) || legacy::is_keras_op(entry, origin_)) {
       if (!entry.contains("inbound_nodes")) fail("An op can't be a step of a Sequential.");
@@ -408,8 +413,12 @@ class Builder {
     if (legacy::keras_bert_layers().contains(class_name)) {
       return legacy::keras_bert_layers().create(class_name, legacy::upgrade_layer(entry, origin_)["config"]);
     }
-    if (legacy::is_custom(entry, origin_) &&
-        (is_built_in_layer(class_name) || !layer_registry().contains(class_name))) {
+    // tahr may have gained a class of that name since it saved the user's.
+    const bool is_namesake = origin_.is_tahr && entry["module"] == "keras.layers" &&
+                             entry["registered_name"].is_string() && is_built_in_layer(class_name) &&
+                             layer_registry().has_field_table(class_name);
+    if (is_namesake || (legacy::is_custom(entry, origin_) &&
+                        (is_built_in_layer(class_name) || !layer_registry().contains(class_name)))) {
       fail("Its class is the author's own, and its code isn't in the file.");
     }
     const Config upgraded = legacy::upgrade_layer(entry, origin_);
@@ -418,11 +427,13 @@ class Builder {
     for (const auto& [option, value] : entry["config"].as_dict()) refuse_lookalike_option(option, value, origin_);
     Arguments arguments(upgraded["config"]);
     if (is_built_in_layer(known_as)) defer_unknown_initializers(arguments, entry["config"], origin_);
-    for (const auto& [option, layer] : inner) {
-      if (!layer.defined()) return {};
+    for (const auto& [option, layers] : inner) {
+      if (!std::ranges::all_of(layers, &Layer::defined)) return {};
+      const Config& stored = entry["config"][option];
       arguments.config.erase(option);
-      arguments.objects.entry(option) =
-          option.ends_with("activation") ? std::any(activation_of(layer, entry["config"][option])) : std::any(layer);
+      arguments.objects.entry(option) = stored.is_list()                 ? std::any(layers)
+                                        : option.ends_with("activation") ? std::any(activation_of(layers[0], stored))
+                                                                         : std::any(layers[0]);
     }
     const Layer layer = layer_registry().create(known_as, arguments);
     return has_keras2_masks_ || entry.contains(legacy::kKeras2Masks) ? legacy::with_keras2_masks(layer) : layer;

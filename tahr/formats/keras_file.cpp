@@ -60,6 +60,8 @@ ZipItem member_item(const std::string& name, std::string_view bytes) {
   for (const auto& [start, cause] : kLookalikes) {
     if (text.starts_with(start)) file.refuse("{}", cause);
   }
+  if (lowercase(file.name()).ends_with(".safetensors"))
+    file.refuse("it holds weights alone. Build the model, and call load_weights");
   file.refuse("it is neither a .keras archive nor an HDF5 (.h5) file");
 }
 
@@ -162,6 +164,10 @@ std::optional<FileBytes> KerasFile::member(const std::string& name, std::optiona
   if (archive) return most_bytes ? archive->read(name, *most_bytes) : read_arrays(*archive, name);
   std::error_code error;
   const fs::path place = fs::path(path) / name;
+  fs::path folder = path;
+  for (const fs::path& part : fs::path(name).parent_path()) {
+    if (!fs::is_directory(fs::symlink_status(folder /= part, error))) return {};
+  }
   if (!fs::is_directory(fs::symlink_status(place.parent_path(), error)) ||
       !fs::is_regular_file(fs::symlink_status(place, error)) || fs::is_empty(place, error)) {
     return {};

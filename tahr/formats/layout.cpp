@@ -13,11 +13,11 @@
 
 namespace tahr {
 
-Named<Layer> constructed_from(const Layer& layer) {
-  Named<Layer> layers;
+Layers constructed_from(const Layer& layer) {
+  Layers layers;
   for (const auto& [option, object] : layer.impl().arguments().objects) {
-    const auto* inner = std::any_cast<Layer>(&object);
-    if (inner && inner->defined()) layers.emplace_back(option, *inner);
+    if (const auto* inner = std::any_cast<Layer>(&object); inner && inner->defined()) layers.push_back(*inner);
+    if (const auto* list = std::any_cast<Layers>(&object)) layers.insert(layers.end(), list->begin(), list->end());
   }
   return layers;
 }

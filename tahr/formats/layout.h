@@ -8,7 +8,7 @@
 namespace tahr {
 
 /// The layers that another was constructed from.
-Named<Layer> constructed_from(const Layer& layer);
+Layers constructed_from(const Layer& layer);
 
 /// Whether a model is a Functional or a Sequential, as opposed to a subclass.
 bool is_described(const Layer& layer);

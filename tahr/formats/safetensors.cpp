@@ -2,7 +2,9 @@
 
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 
+#include "tahr/core/atomic_file.h"
 #include "tahr/core/config.h"
 #include "tahr/formats/tensor_files.h"
 
@@ -11,10 +13,13 @@ namespace {
 
 constexpr uint64_t kMostHeaderBytes = uint64_t{16} << 20;
 
+constexpr const char* kOrder = "tahr_order";
+
 constexpr std::pair<std::string_view, DType> kTypes[] = {
     {"F32", DType::Float32}, {"F16", DType::Float16}, {"BF16", DType::BFloat16}, {"F64", DType::Float64},
     {"I64", DType::Int64},   {"I32", DType::Int32},   {"I16", DType::Int16},     {"I8", DType::Int8},
-    {"U8", DType::UInt8},    {"BOOL", DType::Bool},
+    {"U8", DType::UInt8},    {"BOOL", DType::Bool},   {"U16", DType::UInt16},    {"U32", DType::UInt32},
+    {"U64", DType::UInt64},
 };
 
 template <class Read>
@@ -44,7 +49,7 @@ StoredArray tensor_of(const FileBytes& file, const Array& data, const std::strin
           }};
 }
 
-TensorFile read_one(const FileBytes& file) {
+TensorFile read_one(const FileBytes& file, Config* metadata = nullptr) {
   const std::string_view text = file.text();
   uint64_t length = 0;
   if (text.starts_with("version https://git-lfs")) file.refuse("it is a Git LFS pointer. Run `git lfs pull`");
@@ -56,6 +61,7 @@ TensorFile read_one(const FileBytes& file) {
   return reading_header(file, [&] {
     const Config header = Config::parse(text.substr(sizeof(length), length));
     if (header.as_dict().size() > kMostStoredTensors) file.refuse("it has over {} tensors", kMostStoredTensors);
+    if (metadata) *metadata = header["__metadata__"];
     TensorFile tensors;
     for (const auto& [name, entry] : header.as_dict()) {
       if (name != "__metadata__") tensors[name] = tensor_of(file, data, name, entry);
@@ -90,6 +96,50 @@ TensorFile read_shards(const FileBytes& index) {
 TensorFile read_safetensors(const std::string& path) {
   const FileBytes file = FileBytes::open(path);
   return path.ends_with(".index.json") ? read_shards(file) : read_one(file);
+}
+
+std::vector<std::string> safetensors_order(const std::string& path) {
+  if (path.ends_with(".index.json")) return {};
+  Config metadata;
+  read_one(FileBytes::open(path), &metadata);
+  if (!metadata.is_dict() || !metadata[kOrder].is_string()) return {};
+  const Config listed = Config::parse(metadata[kOrder].as_string());
+  std::vector<std::string> names;
+  for (const Config& name : listed.as_list()) names.push_back(name.as_string());
+  return names;
+}
+
+void write_safetensors(const std::string& path, const Named<StoredArray>& tensors, const std::vector<DType>& dtypes) {
+  // The widest come first, so that each lies at a multiple of its size.
+  std::multimap<size_t, size_t, std::greater<>> by_width;
+  for (size_t i = 0; i < tensors.size(); ++i) by_width.emplace(byte_size(dtypes[i]), i);
+  Config::Dict entries{{"__metadata__", Config::dict({{kOrder, Config::list_of(tensors.names()).dump()}})}};
+  size_t end = 0;
+  for (const auto& [width, i] : by_width) {
+    const auto& [name, tensor] = tensors.data()[i];
+    if (name == "__metadata__") fail("A tensor can't be named '__metadata__' in a safetensors file.");
+    const size_t start = std::exchange(end, end + width * tensor.shape.elements());
+    entries.emplace_back(
+        name, Config::dict(
+                  {{"dtype", std::ranges::find(kTypes, dtypes[i], &std::pair<std::string_view, DType>::second)->first},
+                   {"shape", Config::list_of(tensor.shape)},
+                   {"data_offsets", Config::list({start, end})}}));
+  }
+  std::string header = Config::dict(entries).dump();
+  header.resize((header.size() + 7) / 8 * 8, ' ');
+  const uint64_t length = header.size();
+  if (length > kMostHeaderBytes || tensors.size() >= kMostStoredTensors)
+    fail<FileError>("Can't write '{}': it would have too many tensors to be read again.", path);
+  write_atomically(path, [&](const std::string& temporary) {
+    std::ofstream file(temporary, std::ios::binary);
+    file.write(reinterpret_cast<const char*>(&length), sizeof(length)) << header;
+    for (const auto& [width, i] : by_width) {
+      const Array values = tensors.data()[i].second.read();
+      file.write(reinterpret_cast<const char*>(values.bytes()), static_cast<std::streamsize>(values.byte_count()));
+    }
+    file.close();
+    if (!file) fail<FileError>("Can't write '{}': {}.", path, std::strerror(errno));
+  });
 }
 
 }  // namespace tahr

@@ -11,6 +11,7 @@
 #include "tahr/formats/deserialize.h"
 #include "tahr/formats/kept_parts.h"
 #include "tahr/formats/legacy/legacy.h"
+#include "tahr/formats/named_weights.h"
 #include "tahr/formats/serialize.h"
 #include "tahr/nn/model_impl.h"
 
@@ -22,7 +23,7 @@ enum class Format : uint8_t { Keras, H5 };
 Format format_of(const std::string& path) {
   const std::string name = lowercase(path);
   if (name.ends_with(".keras")) return Format::Keras;
-  if (name.ends_with(".weights.h5")) {
+  if (is_weights_path(path)) {
     fail<FileError>("Can't write a whole model to '{}': that ending is for save_weights. End the name in .keras.",
                     path);
   }
@@ -169,13 +170,21 @@ void add_graphs(const Model& model, const std::string& source, const std::string
   for (const std::string& caveat : graphs.caveats) warn(sprint("In '{}': {}", path, caveat));
 }
 
+bool is_weights_path(const std::string& path) {
+  return lowercase(path).ends_with(".weights.h5") || lowercase(path).ends_with(".safetensors");
+}
+
 void save_weights(const Model& model, const std::string& path) {
-  if (!lowercase(path).ends_with(".weights.h5")) {
-    fail<FileError>("Can't write weights to '{}': Keras reads them only from a name that ends in .weights.h5.", path);
+  if (!is_weights_path(path)) {
+    fail<FileError>(
+        "Can't write weights to '{}': Keras reads them only from a name that ends in .weights.h5. tahr also writes "
+        ".safetensors.",
+        path);
   }
   if (!model.built())
     fail("The model '{}' has no weights to save yet. Call it once, or give it an Input.", model.name());
   const EngineLock lock;
+  if (is_safetensors_path(path)) return save_named_weights(model, path);
   Hdf5Contents weights = weights_as_tree(model);
   add_optimizer_state(weights, model, false);
   write_hdf5_file(path, weights);
@@ -184,8 +193,9 @@ void save_weights(const Model& model, const std::string& path) {
 void load_weights(const Model& model, const std::string& path, const LoadWeightsOptions& options) {
   if (!model.built())
     fail("The model '{}' has no weights to load yet. Call it once, or give it an Input.", model.name());
-  const KerasFile file = KerasFile::open(path);
   const EngineLock lock;
+  if (is_safetensors_path(path)) return load_named_weights(model, path, options);
+  const KerasFile file = KerasFile::open(path);
   file.explaining("weights", [&] {
     const StoredNames names = read_weights(model, file, Layout(), options);
     if (has_optimizer(model)) update_optimizer(model, file, names, options.skip_mismatch);

@@ -69,11 +69,18 @@ void add_graphs(const Model& model, const std::string& source, const std::string
 /// Throws now if `save_model` would refuse the path or couldn't write to it.
 void require_model_path(const std::string& path);
 
-/// The path must end in ".weights.h5". As in Keras, the file holds the optimizer's state too.
+/// The path ends in ".weights.h5", for a file that holds the optimizer's state too, or in ".safetensors".
 void save_weights(const Model& model, const std::string& path);
 
 /// From a file of weights, a list of shards, or a whole model's file. It changes nothing unless all fit.
 void load_weights(const Model& model, const std::string& path, const LoadWeightsOptions& options = {});
+
+/// Any arrays by name, to and from a .safetensors file. A .safetensors.index.json that lists several is read too.
+Named<Array> load_safetensors(const std::string& path);
+void save_safetensors(const std::string& path, const Named<Array>& arrays);
+
+/// Whether the path is one that `save_weights` takes.
+bool is_weights_path(const std::string& path);
 
 /// The architecture, as Keras's `to_json` gives it.
 Config model_to_config(const Model& model);

@@ -10,10 +10,13 @@
 #include "tahr/formats/legacy/keras_bert.h"
 #include "tahr/formats/legacy/legacy.h"
 #include "tahr/formats/legacy/merge_masks.h"
+#include "tahr/nn/layers/attention.h"
 #include "tahr/nn/layers/configured.h"
+#include "tahr/nn/layers/images/scene.h"
 #include "tahr/nn/layers/input.h"
 #include "tahr/nn/layers/lambda.h"
 #include "tahr/nn/layers/op_layers.h"
+#include "tahr/nn/layers/tables/categories.h"
 #include "tahr/nn/model_graph.h"
 #include "tahr/nn/model_impl.h"
 
@@ -47,12 +50,13 @@ Config build_config_of(const Layer& layer, const Config& entry) {
   if (!layer.built() || layer.impl().built_shapes()->empty()) return {};
   Config::List shapes;
   for (const Shape& shape : *layer.impl().built_shapes()) shapes.push_back(sizes_of(shape));
+  // Keras builds these when it calls them.
+  if (dynamic_cast<const ImageLayerBase*>(&layer.impl()) && shapes.size() > 1) return {};
   if (is_model(layer)) return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
   // Only a layer of the user's knows how its arguments are nested.
   if (!is_tahrs_own(layer))
     return shapes.size() == 1 && takes_one_tensor(layer, entry) ? of_input(shapes[0]) : Config();
-  if (layer.class_name() != "MultiHeadAttention")
-    return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
+  if (!has_attention_heads(layer)) return of_input(shapes.size() == 1 ? shapes[0] : Config::list(shapes));
   Config named = Config::dict({{"query_shape", shapes[0]}, {"value_shape", shapes[shapes.size() > 1 ? 1 : 0]}});
   if (shapes.size() > 2) named.set("key_shape", shapes[2]);
   return Config::dict({{"shapes_dict", named}});
@@ -119,7 +123,7 @@ class Serializer {
     if (is_described(layer)) {
       for (const Layer& inner : layers_to_store(Model(layer))) count_uses(inner);
     }
-    for (const auto& [option, inner] : constructed_from(layer)) count_uses(inner);
+    for (const Layer& inner : constructed_from(layer)) count_uses(inner);
   }
 
   /// The calls of layers in one run of this one, counted only up to just past the limit.
@@ -154,6 +158,8 @@ class Serializer {
     if (!is_tahrs_own(layer) && class_name != "Sequential") entry.set("registered_name", class_name);
     // Without this mark, it would open as the built-in layer of that name.
     if (!is_tahrs_own(layer) && is_built_in_layer(class_name)) entry.set("module", {});
+    if (is_tahrs_own(layer) && class_name == "LayerScale")
+      entry.set("module", "keras.src.applications.convnext").set("registered_name", class_name);
     const Layer traced = trace_lambda(layer).model;
     if (!is_described(layer) && !traced.defined()) {
       Config config = config_of(layer);
@@ -185,10 +191,11 @@ class Serializer {
   }
 
   Config config_of(const Layer& layer) {
-    Config config = legacy::spell_for_keras3(layer.config());
+    Config config = layer.config();
     if (layer.class_name() == "InputLayer") config.erase("trainable");
     config = with_kept_options(config, layer.impl().kept_options).config;
     if (is_tahrs_own(layer)) add_idle_options(layer, config);
+    config = legacy::spell_for_keras3(is_tahrs_own(layer) ? layer.class_name() : "", config);
     if (layer.class_name() == "Lambda") {
       caveat(sprint("The Lambda '{}' can't be saved as op layers, so Keras needs a replacement for it. {}",
                     layer.name(), trace_lambda(layer).obstacle));
@@ -208,7 +215,15 @@ class Serializer {
                  "a name, with `def` in Python or `define` in C++.",
                  option, layer.name()));
     }
-    for (const auto& [option, inner] : constructed_from(layer)) config.set(option, entry_of(inner));
+    for (const auto& [option, object] : layer.impl().arguments().objects) {
+      if (const auto* inner = std::any_cast<Layer>(&object); inner && inner->defined())
+        config.set(option, entry_of(*inner));
+      const auto* list = std::any_cast<Layers>(&object);
+      if (!list) continue;
+      Config entries = Config::list();
+      for (const Layer& inner : *list) entries.push_back(entry_of(inner));
+      config.set(option, entries);
+    }
     return config;
   }
 
@@ -265,9 +280,10 @@ class Serializer {
     const auto refer = [&](const Tensor& tensor) {
       const LayerCall& source = LayerCall::of(tensor);
       Config reference = legacy::tensor_reference(source.layer.name(), numbers[&source], tensor.index());
-      return reference.set(
-          "config",
-          Config(reference["config"]).set("shape", sizes_of(tensor.shape())).set("dtype", to_string(tensor.dtype())));
+      return reference.set("config",
+                           Config(reference["config"])
+                               .set("shape", sizes_of(tensor.shape()))
+                               .set("dtype", tensor.dtype() == kTextType ? "string" : to_string(tensor.dtype())));
     };
     Config listed = Config::list();
     Config additions;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "tahr/formats/hdf5/hdf5.h"
+#include "tahr/runtime/logs.h"
 
 namespace tahr {
 
@@ -16,6 +17,12 @@ inline constexpr size_t kMostStoredRank = 32;
 
 /// A .safetensors file, or the .safetensors.index.json that lists several beside it.
 TensorFile read_safetensors(const std::string& path);
+
+/// Replaces the file whole or not at all. It holds one tensor in memory at a time.
+void write_safetensors(const std::string& path, const Named<StoredArray>& tensors, const std::vector<DType>& dtypes);
+
+/// The names in the order in which tahr wrote them. Empty for another's file.
+std::vector<std::string> safetensors_order(const std::string& path);
 
 /// TensorFlow's "PREFIX.index" and "PREFIX.data-*", with their checksums verified.
 TensorFile read_tf_checkpoint(const std::string& prefix);

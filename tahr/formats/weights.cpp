@@ -82,6 +82,7 @@ class WeightPlan {
   void assign() const {
     check_values();
     hand_over_stores();
+    for (const auto& [layer, contents] : assets_) layer.impl().load_asset(contents.text());
     for (const auto& [weight, array] : steps_) weight.take(array.read());
     for (const std::string& message : skipped_) warn(message);
   }
@@ -161,12 +162,22 @@ class WeightPlan {
     for (const auto& [layer, group, key] : tree.places) {
       used.insert(group);
       match_group(layer, group);
+      match_asset(layer, group);
     }
     for (const std::string& group : groups_of_layers(file_.weights)) {
       if (used.contains(group)) continue;
       const auto& texts = file_.weights.at(group).texts;
       unused_.push_back(sprint("'{}'", texts.contains("name") ? texts.at("name") : "/" + group));
     }
+  }
+
+  void match_asset(const Layer& layer, const std::string& group) {
+    const std::optional<std::string> wanted = layer.impl().wanted_asset();
+    if (!wanted) return;
+    const std::string name = sprint("assets/{}{}", group.substr(0, group.rfind("vars")), *wanted);
+    const std::optional<FileBytes> contents = name.find("..") == std::string::npos ? file_.member(name) : std::nullopt;
+    contents ? void(assets_.emplace_back(layer, *contents))
+             : void(mismatch(sprint("It lacks '{}', for the layer '{}'.", name, layer.name())));
   }
 
   void match_group(const Layer& layer, const std::string& group) {
@@ -184,6 +195,8 @@ class WeightPlan {
         mismatch(sprint("The file has nothing for the layer '{}' ({}).", layer.name(), layer.class_name()));
       return;
     }
+    // A lookup that has its vocabulary has these in its config.
+    if (is_tahrs_own(layer) && arrays.names() == Names{"idf_weights"}) return;
     Names paths;
     for (size_t i = 0; i < arrays.size(); ++i) {
       paths.push_back(prefix + std::to_string(i));
@@ -295,6 +308,7 @@ class WeightPlan {
   std::vector<std::pair<Variable, StoredArray>> steps_;
   /// For layers that load their own variables.
   std::vector<std::pair<Layer, Named<StoredArray>>> stores_;
+  std::vector<std::pair<Layer, FileBytes>> assets_;
   Names unused_;
   Names skipped_;
 };

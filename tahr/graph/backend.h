@@ -91,6 +91,9 @@ class Backend {
   /// Whether the devices are those of all the job's ranks. It then takes only `job::own_rows` of a batch from this one.
   virtual bool spans_job() const { return false; }
 
+  /// A backend for each of this rank's devices, by itself. None if this one is already that.
+  virtual std::vector<std::shared_ptr<Backend>> single_devices() { return {}; }
+
   /// Whether there is a kernel for this composite or library op. If not, the program holds the composite's
   /// decomposition, and the other runs on the host.
   virtual bool has_kernel(const Node& /*node*/) const { return false; }

@@ -1,11 +1,11 @@
 // A check's report as text, as JSON and as a diagram.
 
 #include <array>
-#include <unordered_map>
 
 #include "tahr/core/display.h"
 #include "tahr/core/text.h"
 #include "tahr/inspect/check.h"
+#include "tahr/nn/diagram.h"
 
 namespace tahr {
 namespace {
@@ -27,88 +27,6 @@ std::string place_name(Place place, const std::string& device) {
 std::string bullets(std::string_view title, const std::vector<std::string>& items) {
   return items.empty() ? "" : sprint("\n{}:\n- {}\n", title, join(items, "\n- "));
 }
-
-/// Lines of text as a string of the DOT language, in which they stay text.
-std::string dot_label(const std::vector<std::string>& lines) {
-  std::string label;
-  for (const std::string& line : lines) {
-    if (&line != &lines.front()) label += "\\n";
-    for (const char c : printable(line))
-      label += c == '&' ? "&amp;" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
-  }
-  return '"' + label + '"';
-}
-
-/// A layer is a node named by its row, and a nested model is a cluster of its layers.
-class Diagram {
- public:
-  explicit Diagram(const CheckReport& report) : report_(report), rows_(report.layers) {}
-
-  std::string text() && {
-    text_ = sprint(
-        "digraph model {{\n  label={};\n  labelloc=t;\n  compound=true;\n  node [shape=box, "
-        "style=\"rounded,filled\"];\n",
-        dot_label({sprint("{} on {}", report_.model, report_.device)}));
-    write_level(0, rows_.size());
-    return text_ + "}\n";
-  }
-
- private:
-  struct Span {
-    size_t row;
-    size_t end;
-
-    bool is_cluster() const { return end > row + 1; }
-  };
-
-  void write_level(size_t begin, size_t end) {
-    std::vector<Span> spans;
-    std::unordered_map<std::string, Span> by_name;
-    for (size_t row = begin; row < end; row = spans.back().end) {
-      size_t next = row + 1;
-      while (next < end && rows_[next].depth > rows_[row].depth) ++next;
-      by_name[rows_[row].name] = spans.emplace_back(row, next);
-      write_layer(spans.back());
-    }
-    for (const Span& to : spans) {
-      for (const std::string& name : rows_[to.row].connected_to) {
-        if (by_name.contains(name)) write_edge(by_name.at(name), to);
-      }
-    }
-  }
-
-  void write_layer(const Span& span) {
-    const Row& row = rows_[span.row];
-    const std::string label =
-        dot_label({sprint("{} ({})", row.name, row.class_name),
-                   sprint("{}, {}", place_name(row.place, report_.device), human_flops(row.flops))});
-    if (!span.is_cluster()) {
-      text_ += sprint("{}n{} [label={}, fillcolor=\"{}\"];\n", indent(row), span.row, label,
-                      row.place == Place::Device ? "#cfe3f7" : "#fbd6a2");
-      return;
-    }
-    text_ += sprint("{0}subgraph cluster{1} {{\n{0}  label={2};\n", indent(row), span.row, label);
-    write_level(span.row + 1, span.end);
-    text_ += indent(row) + "}\n";
-  }
-
-  /// An edge joins nodes, so for a cluster it goes to its first or from its last, and is cut at the border.
-  void write_edge(const Span& from, const Span& to) {
-    size_t head = to.row;
-    while (head + 1 < to.end && rows_[head + 1].depth > rows_[head].depth) ++head;
-    std::vector<std::string> cuts;
-    if (from.is_cluster() && from.row != to.row) cuts.push_back(sprint("ltail=cluster{}", from.row));
-    if (to.is_cluster() && from.row != to.row) cuts.push_back(sprint("lhead=cluster{}", to.row));
-    text_ += sprint("{}n{} -> n{}{};\n", indent(rows_[to.row]), from.end - 1, head,
-                    cuts.empty() ? "" : " [" + join(cuts) + "]");
-  }
-
-  static std::string indent(const Row& row) { return std::string(2 * (row.depth + 1), ' '); }
-
-  const CheckReport& report_;
-  const std::vector<Row>& rows_;
-  std::string text_;
-};
 
 }  // namespace
 
@@ -159,6 +77,17 @@ Config CheckReport::to_config() const {
                        {"problems", Config::list_of(problems)}});
 }
 
-std::string CheckReport::dot() const { return Diagram(*this).text(); }
+std::string CheckReport::dot() const {
+  std::vector<DiagramBox> boxes;
+  for (const Row& row : layers) {
+    boxes.push_back({row.name,
+                     row.depth,
+                     row.connected_to,
+                     {sprint("{} ({})", row.name, row.class_name),
+                      sprint("{}, {}", place_name(row.place, device), human_flops(row.flops))},
+                     row.place == Place::Device ? "#cfe3f7" : "#fbd6a2"});
+  }
+  return diagram_text(sprint("{} on {}", model, device), boxes);
+}
 
 }  // namespace tahr

@@ -7,7 +7,7 @@ namespace tahr {
 std::vector<TensorType> input_types(const Subject& model, const Data& data, int64_t rows, int64_t length) {
   if (rows < 1 || length < 1) fail("Expected a batch size and a length of 1 or more, and got {} and {}.", rows, length);
   std::vector<TensorType> types;
-  for (const Array& array : data) types.push_back({graph_dtype(array.dtype()), array.shape().with(0, rows)});
+  for (const Array& array : data) types.push_back({step_dtype(array), array.shape().with(0, rows)});
   if (!data.empty()) return types;
   if (model.inputs.empty())
     fail("The model '{}' doesn't say what shape its inputs have. Give it some data.", model.name);

@@ -249,7 +249,7 @@ Arrays chosen_inputs(const Subject& model, const VerifyOptions& options, int dev
   const std::vector<TensorType> types = input_types(model, options.x, rows, options.length);
   if (options.x.empty()) return random_inputs(model, types);
   Arrays inputs;
-  for (const Array& array : options.x) inputs.push_back(narrow(array.rows(0, rows), graph_dtype(array.dtype())));
+  for (const Array& array : options.x) inputs.push_back(narrow(array.rows(0, rows), step_dtype(array)));
   return inputs;
 }
 

@@ -37,6 +37,12 @@ struct Cases {
     for (Tensor* part : {&targets, &scores, &weights}) *part = ops::reshape(*part, shape);
   }
 
+  void keep_class(const std::string& user, int id) {
+    if (scores.rank() < 2 || id >= scores.size(-1))
+      fail("{} has the class_id {}, which predictions of shape {} don't have.", user, id, scores.shape());
+    for (Tensor* part : {&targets, &scores, &weights}) *part = ops::slice_axis(*part, -1, id, id + 1);
+  }
+
   Tensor positives() const { return ops::where(targets != 0, weights, 0); }
   Tensor negatives() const { return ops::where(targets != 0, 0, weights); }
 
@@ -108,13 +114,7 @@ class Thresholded : public Confusion {
   void update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) override {
     Cases cases(name, y_true, y_pred, sample_weight);
     if (options_.top_k) cases.scores = keep_highest(cases.scores, *options_.top_k);
-    if (const std::optional<int> id = options_.class_id) {
-      if (cases.scores.rank() < 2 || *id >= cases.scores.size(-1)) {
-        fail("{} has the class_id {}, which predictions of shape {} don't have.", name, *id, y_pred.shape());
-      }
-      for (Tensor* part : {&cases.targets, &cases.scores, &cases.weights})
-        *part = ops::slice_axis(*part, -1, *id, *id + 1);
-    }
+    if (options_.class_id) cases.keep_class(name, *options_.class_id);
     cases.reshape({-1});
     count_by_comparing(*this, cases, options_.thresholds);
   }
@@ -196,6 +196,43 @@ class Area : public Confusion {
   AUCOptions options_;
 };
 
+/// One count's share of itself and another.
+using Rate = std::pair<const char*, const char*>;
+constexpr Rate kPrecision{kTruePositives, kFalsePositives};
+constexpr Rate kRecall{kTruePositives, kFalseNegatives};
+constexpr Rate kSpecificity{kTrueNegatives, kFalsePositives};
+
+class Constrained : public Confusion {
+ public:
+  Constrained(const ConstrainedOptions& options, Rate wanted, Rate bound)
+      : Confusion(options.name, true), options_(options), wanted_(wanted), bound_(bound) {
+    declare_counts({options.num_thresholds});
+  }
+
+  void update_state(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight) override {
+    Cases cases(name, y_true, y_pred, sample_weight);
+    if (options_.class_id) cases.keep_class(name, *options_.class_id);
+    cases.reshape({-1});
+    if (options_.num_thresholds == 1) return count_by_comparing(*this, cases, {0.5});
+    count_in_buckets(*this, cases, options_.num_thresholds);
+  }
+
+  Tensor result() const override {
+    const auto value_of = [&](const Rate& rate) { return share(total(rate.first), total(rate.second)); };
+    return ops::max(ops::where(value_of(bound_) >= options_.least, value_of(wanted_), 0));
+  }
+
+ private:
+  ConstrainedOptions options_;
+  Rate wanted_;
+  Rate bound_;
+};
+
+Metric constrained(const char* class_name, const ConstrainedOptions& options, Rate wanted, Rate bound) {
+  return configured(class_name, options,
+                    [&](const ConstrainedOptions& named) { return Constrained(named, wanted, bound); });
+}
+
 class FScore : public MetricImpl {
  public:
   explicit FScore(const FBetaOptions& options) : MetricImpl(options.name, true), options_(options) {}
@@ -266,6 +303,13 @@ void AUCOptions::describe(Fields& fields) {
   fields("from_logits", from_logits);
 }
 
+void ConstrainedOptions::describe(Fields& fields) {
+  fields(lowercase(fields.owner().substr(fields.owner().find("At") + 2)), least).required().between(0, 1);
+  fields("num_thresholds", num_thresholds).between(1, 1e6);
+  fields("class_id", class_id).at_least(0);
+  describe_name(fields, name);
+}
+
 void F1Options::describe(Fields& fields) {
   fields("average", average).one_of({"micro", "macro", "weighted"});
   fields("threshold", threshold).above(0).between(0, 1);
@@ -288,6 +332,22 @@ Metric Recall(const PrecisionOptions& options) { return hit_rate("Recall", optio
 
 Metric AUC(const AUCOptions& options) {
   return configured("AUC", options, [](const AUCOptions& named) { return Area(named); });
+}
+
+Metric PrecisionAtRecall(const ConstrainedOptions& options) {
+  return constrained("PrecisionAtRecall", options, kPrecision, kRecall);
+}
+
+Metric RecallAtPrecision(const ConstrainedOptions& options) {
+  return constrained("RecallAtPrecision", options, kRecall, kPrecision);
+}
+
+Metric SensitivityAtSpecificity(const ConstrainedOptions& options) {
+  return constrained("SensitivityAtSpecificity", options, kRecall, kSpecificity);
+}
+
+Metric SpecificityAtSensitivity(const ConstrainedOptions& options) {
+  return constrained("SpecificityAtSensitivity", options, kSpecificity, kRecall);
 }
 
 Metric F1Score(const F1Options& options) {

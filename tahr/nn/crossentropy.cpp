@@ -131,6 +131,19 @@ TargetFunction sparse_values(const SparseCrossentropyOptions& options) {
   };
 }
 
+TargetFunction sparse_focal_values(const SparseFocalOptions& options) {
+  const TargetFunction of_one_hot = categorical_focal_values(
+      {.alpha = options.alpha, .gamma = options.gamma, .from_logits = options.from_logits, .axis = options.axis});
+  return [options, of_one_hot](const Tensor& y_true, const Tensor& y_pred) {
+    const Tensor labels =
+        class_labels("sparse_categorical_focal_crossentropy", y_true, y_pred, options.axis, options.ignore_class);
+    const Tensor values = of_one_hot(ops::one_hot(labels, y_pred.size(options.axis), options.axis), y_pred);
+    if (!options.ignore_class) return values;
+    const Tensor counts = labels != *options.ignore_class;
+    return ops::where(counts, values, 0).with_mask(counts);
+  };
+}
+
 Tensor ctc_values(const Tensor& y_true, const Tensor& y_pred) {
   if (y_true.rank() != 2 || y_pred.rank() != 3 || y_true.size(0) != y_pred.size(0)) {
     fail("ctc expected labels of (rows, length) and logits of (rows, steps, classes), and got {} and {}.",

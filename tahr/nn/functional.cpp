@@ -6,6 +6,7 @@
 #include "tahr/graph/ops.h"
 #include "tahr/nn/layers/additions.h"
 #include "tahr/nn/layers/input.h"
+#include "tahr/nn/layers/tables/categories.h"
 #include "tahr/nn/model_impl.h"
 #include "tahr/nn/replay.h"
 
@@ -15,6 +16,8 @@ namespace {
 /// As Keras does: converts the type, and adds or drops a last axis of size one.
 Tensor conform(const Tensor& given, const Tensor& input) {
   const Shape& wanted = input.shape();
+  if (input.dtype() == kTextType && given.dtype() != kTextType && !is_probing())
+    fail("Expected text for the input '{}', and got {} numbers.", LayerCall::of(input).layer.name(), given.dtype());
   Tensor x = ops::cast(given, input.dtype());
   if (x.rank() == wanted.rank() + 1 && x.size(-1) == 1) x = ops::squeeze(x, -1);
   if (x.rank() > 0 && x.rank() + 1 == wanted.rank() && wanted.back() == 1) x = ops::expand_dims(x, -1);
@@ -154,7 +157,11 @@ class SequentialModel : public GraphModel {
 
   void build(const std::vector<Shape>& shapes) override {
     if (!ends_.empty() || shapes.size() != 1 || shapes[0].empty()) return;
-    std::vector<Tensors> ends{{Input(shapes[0].from(1))}};
+    const std::string first = layers_.empty() ? "" : layers_.front().class_name();
+    // Only the data can tell whether it is text or numbers.
+    if (first == "Hashing") return;
+    const char* dtype = first == "StringLookup" ? "string" : first == "IntegerLookup" ? "int64" : "float32";
+    std::vector<Tensors> ends{{Input(shapes[0].from(1), {.dtype = dtype})}};
     for (const Layer& layer : layers_) ends.push_back(layer.call(ends.back()));
     ends_ = ends;
     input_is_guessed_ = true;

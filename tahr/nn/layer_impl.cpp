@@ -160,6 +160,30 @@ Layer LayerImpl::track(const Layer& layer, const std::string& attribute) {
   return tracked_.entry(attribute) = layer;
 }
 
+void LayerImpl::track_all(const Layers& layers, const std::string& attribute) {
+  std::unordered_map<std::string, int> counts;
+  for (const Layer& layer : layers) {
+    const std::string stem = sprint("{}/{}", attribute, snake_case(layer.class_name()));
+    const int count = counts[stem]++;
+    track(layer, count == 0 ? stem : sprint("{}_{}", stem, count));
+  }
+}
+
+Layer LayerImpl::remade() const {
+  Arguments given = arguments();
+  for (auto& [option, object] : given.objects) {
+    if (auto* inner = std::any_cast<Layer>(&object); inner && inner->defined()) *inner = inner->impl().remade();
+    if (auto* list = std::any_cast<Layers>(&object)) {
+      for (Layer& inner : *list) inner = inner.impl().remade();
+    }
+  }
+  if (!layer_registry().contains(class_name_))
+    fail("'{}' must be copied, and its class {} isn't registered. Add it to layer_registry().", name_, class_name_);
+  const Layer made = layer_registry().create(class_name_, given);
+  if (!trainable_.peek()) made.set_trainable(false);
+  return made.set_dtype_policy(dtype_policy_);
+}
+
 void LayerImpl::add_loss(const Tensor& loss) {
   if (!is_probing()) added_losses_.push_back(ops::sum(as_full_float(loss)));
 }
@@ -286,9 +310,13 @@ Tensors LayerImpl::call_as_part(const Tensors& inputs, const CallOptions& option
   return call_in_frame(inputs, options);
 }
 
+void LayerImpl::build_alone(const std::vector<Shape>& input_shapes) {
+  within(*this, input_shapes, [&] { ensure_built(input_shapes); });
+}
+
 void Layer::build(const std::vector<Shape>& input_shapes) const {
   const EngineLock lock;
-  within(impl(), input_shapes, [&] { impl().ensure_built(input_shapes); });
+  impl().build_alone(input_shapes);
   // Sublayers may wait for a call to build them.
   if (std::ranges::all_of(flatten(), &Layer::built)) return;
   Tensors inputs;

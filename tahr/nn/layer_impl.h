@@ -105,6 +105,17 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   virtual std::optional<Variables> chosen_trainable_variables() const { return std::nullopt; }
   Variables usual_trainable_variables();
 
+  /// For the cell of an `RNN`: its states before the first step, for inputs of this shape. None for any other layer.
+  /// A cell's `call` takes one step's input and then the states, and gives the output and then the next states.
+  virtual Tensors initial_states(const Shape& /*input*/) { return {}; }
+
+  /// A new layer that is made as this one was, with weights of its own. By default, it comes from `layer_registry`.
+  virtual Layer remade() const;
+
+  /// A file that Keras stores for this layer under assets/, if the layer needs one.
+  virtual std::optional<std::string> wanted_asset() const { return std::nullopt; }
+  virtual void load_asset(std::string_view /*contents*/) {}
+
   /// This layer's part of `Layer::reset_states`.
   virtual void reset_own_states() const {}
 
@@ -149,6 +160,8 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
 
   /// Makes another layer part of this one, so that its weights are trained, frozen and saved with this one's.
   Layer track(const Layer& layer, const std::string& attribute);
+  /// The same for a list, whose items Keras stores by their class and a count.
+  void track_all(const Layers& layers, const std::string& attribute);
 
   /// In `call`: adds the sum of `loss` to the model's loss.
   void add_loss(const Tensor& loss);
@@ -163,8 +176,14 @@ class LayerImpl : public std::enable_shared_from_this<LayerImpl> {
   /// Forgets what `add_loss` and `add_metric` got, at every depth. An outermost call starts with this.
   void clear_additions();
 
+  /// Runs `build` if it hasn't run. Unlike `Layer::build`, it leaves sublayers to their first call.
+  void build_alone(const std::vector<Shape>& input_shapes);
+
   /// Runs `call` alone, as a part of the layer that is being called. The layer must be built.
   Tensors call_as_part(const Tensors& inputs, const CallOptions& options);
+
+  /// Whether it takes text or whole numbers of 64 bits, so that a model hands those on as they are.
+  bool takes_wide_integers = false;
 
   /// Whether outputs without a mask of their own take the first input's.
   bool supports_masking = false;

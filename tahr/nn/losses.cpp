@@ -87,6 +87,7 @@ Registry<Loss> built_in() {
   registry.add<SparseCrossentropyOptions>("SparseCategoricalCrossentropy", SparseCategoricalCrossentropy);
   registry.add<BinaryFocalOptions>("BinaryFocalCrossentropy", BinaryFocalCrossentropy);
   registry.add<CategoricalFocalOptions>("CategoricalFocalCrossentropy", CategoricalFocalCrossentropy);
+  registry.add<SparseFocalOptions>("SparseCategoricalFocalCrossentropy", SparseCategoricalFocalCrossentropy);
   registry.add<GeneralizedOptions>("CategoricalGeneralizedCrossEntropy", CategoricalGeneralizedCrossEntropy);
   registry.add<DiceOptions>("Dice", Dice);
   registry.add<TverskyOptions>("Tversky", Tversky);
@@ -139,6 +140,15 @@ void CategoricalFocalOptions::describe(Fields& fields) {
   fields("alpha", alpha).at_least(0);
   fields("gamma", gamma).at_least(0);
   describe_crossentropy(fields, *this);
+}
+
+void SparseFocalOptions::describe(Fields& fields) {
+  fields("alpha", alpha).at_least(0);
+  fields("gamma", gamma).at_least(0);
+  fields("from_logits", from_logits);
+  fields("ignore_class", ignore_class);
+  fields("axis", axis);
+  describe_last(fields, *this);
 }
 
 void GeneralizedOptions::describe(Fields& fields) {
@@ -252,6 +262,10 @@ Loss BinaryFocalCrossentropy(const BinaryFocalOptions& options) {
 
 Loss CategoricalFocalCrossentropy(const CategoricalFocalOptions& options) {
   return make("CategoricalFocalCrossentropy", options, categorical_focal_values(options));
+}
+
+Loss SparseCategoricalFocalCrossentropy(const SparseFocalOptions& options) {
+  return make("SparseCategoricalFocalCrossentropy", options, sparse_focal_values(options));
 }
 
 Loss CategoricalGeneralizedCrossEntropy(const GeneralizedOptions& options) {

@@ -76,6 +76,17 @@ struct CategoricalFocalOptions {
   void describe(Fields& fields);
 };
 
+struct SparseFocalOptions {
+  OneOrMany<double> alpha = 0.25;
+  double gamma = 2;
+  bool from_logits = false;
+  std::optional<int64_t> ignore_class;
+  int axis = -1;
+  std::string reduction = kDefaultReduction;
+  std::string name;
+  void describe(Fields& fields);
+};
+
 struct GeneralizedOptions {
   /// Near 0 it is the cross-entropy, and near 1 the absolute error, which wrong labels disturb less.
   double q = 0.5;
@@ -133,7 +144,8 @@ Loss CategoricalCrossentropy(const CrossentropyOptions& options = {});
 Loss SparseCategoricalCrossentropy(const SparseCrossentropyOptions& options = {});
 Loss BinaryFocalCrossentropy(const BinaryFocalOptions& options = {});
 Loss CategoricalFocalCrossentropy(const CategoricalFocalOptions& options = {});
-/// Takes integer labels.
+/// These two take integer labels.
+Loss SparseCategoricalFocalCrossentropy(const SparseFocalOptions& options = {});
 Loss CategoricalGeneralizedCrossEntropy(const GeneralizedOptions& options = {});
 
 Loss Dice(const DiceOptions& options = {});

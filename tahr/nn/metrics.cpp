@@ -96,6 +96,17 @@ class Determination : public MetricImpl {
   R2Options options_;
 };
 
+/// The covariance along an axis, over what `scale` makes of the two variances and the gap between the means.
+TargetFunction correlation(const char* user, int axis, Tensor (*scale)(const Tensor&, const Tensor&, const Tensor&)) {
+  return [=](const Tensor& y_true, const Tensor& y_pred) {
+    const auto [t, y] = same_shape(user, y_true, y_pred);
+    const Tensor covariance = ops::mean((t - ops::mean(t, axis, true)) * (y - ops::mean(y, axis, true)), axis);
+    if (y.size(axis) == 1)
+      fail("{} is taken along axis {}, which has one value. For one output, use axis 0.", user, axis);
+    return ops::divide_no_nan(covariance, scale(ops::var(t, axis), ops::var(y, axis), ops::mean(t - y, axis)));
+  };
+}
+
 Registry<Metric> built_in() {
   Registry<Metric> registry("metric");
   for (const auto& [class_name, make] : std::initializer_list<std::pair<const char*, decltype(&Mean)>>{
@@ -134,6 +145,17 @@ Registry<Metric> built_in() {
   registry.add<AUCOptions>("AUC", AUC);
   registry.add<F1Options>("F1Score", F1Score);
   registry.add<FBetaOptions>("FBetaScore", FBetaScore);
+  registry.add<CosineOptions>("PearsonCorrelation", PearsonCorrelation);
+  registry.add<CosineOptions>("ConcordanceCorrelation", ConcordanceCorrelation);
+  registry.add<ConstrainedOptions>("PrecisionAtRecall", PrecisionAtRecall);
+  registry.add<ConstrainedOptions>("RecallAtPrecision", RecallAtPrecision);
+  registry.add<ConstrainedOptions>("SensitivityAtSpecificity", SensitivityAtSpecificity);
+  registry.add<ConstrainedOptions>("SpecificityAtSensitivity", SpecificityAtSensitivity);
+  registry.add<IoUOptions>("IoU", IoU);
+  registry.add<IoUOptions>("MeanIoU", MeanIoU);
+  registry.add<IoUOptions>("OneHotIoU", OneHotIoU);
+  registry.add<IoUOptions>("OneHotMeanIoU", OneHotMeanIoU);
+  registry.add<BinaryIoUOptions>("BinaryIoU", BinaryIoU);
   registry.alias("mse", "MeanSquaredError");
   registry.alias("rmse", "RootMeanSquaredError");
   registry.alias("mae", "MeanAbsoluteError");
@@ -286,6 +308,16 @@ Metric CosineSimilarity(const CosineOptions& options) {
   const Loss loss = losses::CosineSimilarity({.axis = options.axis});
   return mean_of(
       "CosineSimilarity", options, [loss](const Tensor& t, const Tensor& y) { return -loss.values(t, y); }, true);
+}
+
+Metric PearsonCorrelation(const CosineOptions& options) {
+  const auto scale = [](const Tensor& a, const Tensor& b, const Tensor& /*gap*/) { return ops::sqrt(a * b); };
+  return mean_of("PearsonCorrelation", options, correlation("pearson_correlation", options.axis, scale), true);
+}
+
+Metric ConcordanceCorrelation(const CosineOptions& options) {
+  const auto scale = [](const Tensor& a, const Tensor& b, const Tensor& gap) { return (a + b + ops::square(gap)) / 2; };
+  return mean_of("ConcordanceCorrelation", options, correlation("concordance_correlation", options.axis, scale), true);
 }
 
 Metric R2Score(const R2Options& options) {

@@ -108,6 +108,37 @@ struct FBetaOptions {
   void describe(Fields& fields);
 };
 
+struct ConstrainedOptions {
+  /// What the metric's second rate must reach. Keras calls it by that rate's name.
+  double least = 0;
+  int num_thresholds = 200;
+  std::optional<int> class_id;
+  std::string name;
+  void describe(Fields& fields);
+};
+
+struct IoUOptions {
+  int64_t num_classes = 0;
+  /// The classes to average over. MeanIoU and OneHotMeanIoU take all.
+  Ints target_class_ids;
+  std::string name;
+  /// Pixels with this label don't count.
+  std::optional<int64_t> ignore_class;
+  /// Whether each comes as class numbers, and not as a score for each class along `axis`. By default, they do, except
+  /// in the one-hot metrics.
+  std::optional<bool> sparse_y_true;
+  std::optional<bool> sparse_y_pred;
+  int axis = -1;
+  void describe(Fields& fields);
+};
+
+struct BinaryIoUOptions {
+  Ints target_class_ids = {0, 1};
+  double threshold = 0.5;
+  std::string name;
+  void describe(Fields& fields);
+};
+
 /// These two gather the values that `add` is given.
 Metric Mean(const MetricOptions& options = {});
 Metric Sum(const MetricOptions& options = {});
@@ -127,6 +158,8 @@ Metric MeanAbsolutePercentageError(const MetricOptions& options = {});
 Metric MeanSquaredLogarithmicError(const MetricOptions& options = {});
 Metric LogCoshError(const MetricOptions& options = {});
 Metric CosineSimilarity(const CosineOptions& options = {});
+Metric PearsonCorrelation(const CosineOptions& options = {});
+Metric ConcordanceCorrelation(const CosineOptions& options = {});
 Metric R2Score(const R2Options& options = {});
 
 Metric BinaryCrossentropy(const CrossentropyOptions& options = {});
@@ -147,5 +180,18 @@ Metric Recall(const PrecisionOptions& options = {});
 Metric AUC(const AUCOptions& options = {});
 Metric F1Score(const F1Options& options = {});
 Metric FBetaScore(const FBetaOptions& options = {});
+
+/// The best first rate of any threshold at which the second is high enough: `PrecisionAtRecall({0.8})`.
+Metric PrecisionAtRecall(const ConstrainedOptions& options);
+Metric RecallAtPrecision(const ConstrainedOptions& options);
+Metric SensitivityAtSpecificity(const ConstrainedOptions& options);
+Metric SpecificityAtSensitivity(const ConstrainedOptions& options);
+
+/// Intersection over union, for segmentation. Classes that neither the labels nor the predictions have are left out.
+Metric IoU(const IoUOptions& options);
+Metric MeanIoU(const IoUOptions& options);
+Metric OneHotIoU(const IoUOptions& options);
+Metric OneHotMeanIoU(const IoUOptions& options);
+Metric BinaryIoU(const BinaryIoUOptions& options = {});
 
 }  // namespace tahr::metrics

@@ -73,7 +73,8 @@ void ModelImpl::minimize(const Tensor& loss) {
                                     : "all its weights are frozen. Make some layers trainable, and compile it again.");
   }
   const Optimizer& optimizer = require_compiled().optimizer;
-  computes_in(DType::Float16) ? loss_scale.minimize(optimizer, loss, trained) : optimizer.minimize(loss, trained);
+  if (!optimizer.loss_scale() && computes_in(DType::Float16)) optimizer.set_loss_scale(LossScale());
+  optimizer.minimize(loss, trained);
 }
 
 bool ModelImpl::computes_in(DType dtype) {
@@ -86,6 +87,8 @@ WideTypes ModelImpl::wide_types() {
   // Otherwise a step of `train_on_batch` would visit every layer.
   if (wide_types_) return *wide_types_;
   WideTypes wide{.floats = computes_in(DType::Float64)};
+  wide.integers =
+      std::ranges::any_of(handle().flatten(), [](const Layer& layer) { return layer.impl().takes_wide_integers; });
   for (const Tensor& input : graph() ? graph()->inputs : Tensors()) {
     (is_float(input.dtype()) ? wide.floats : wide.integers) |= is_wide(input.dtype());
   }

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "tahr/nn/layer_impl.h"
-#include "tahr/nn/loss_scale.h"
 #include "tahr/nn/model.h"
 #include "tahr/nn/objective.h"
 #include "tahr/nn/trainable_snapshot.h"
@@ -177,9 +176,6 @@ class ModelImpl : public LayerImpl {
 
   /// The 64-bit types that its Inputs and policies ask for.
   WideTypes wide_types();
-
-  /// For training, if it computes in float16.
-  LossScale loss_scale;
 
  protected:
   /// After a change of structure: steps that hold this model, nested or not, are traced anew.

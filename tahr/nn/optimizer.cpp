@@ -1,6 +1,7 @@
 #include "tahr/nn/optimizer.h"
 
 #include <cmath>
+#include <map>
 #include <regex>
 #include <unordered_set>
 
@@ -36,14 +37,6 @@ Tensors clipped(Tensors gradients, const OptimizerOptions& options) {
   return gradients;
 }
 
-Variable slot_for(const Variable& variable, const OptimizerImpl::Slot& slot) {
-  std::string name = sprint("{}_{}", variable.path(), slot.name);
-  std::ranges::replace(name, '/', '_');
-  const Variable made = Variable::filled(variable.type(), slot.initial, name);
-  made.set_layout(variable.layout());
-  return made;
-}
-
 void require_variables(const Variables& variables) {
   if (variables.empty()) fail("The optimizer was given no variables to update. Is the model built, and not frozen?");
 }
@@ -76,40 +69,53 @@ Variable OptimizerImpl::add_scalar(const std::string& name, double initial) {
   return scalars_.emplace_back(Variable::filled({}, initial, name));
 }
 
-size_t OptimizerImpl::build(const Variable& variable) {
-  if (const auto known = positions_.find(variable.identity()); known != positions_.end()) return known->second;
-  if (!is_float(variable.dtype()))
-    fail("Only floats can be trained, and '{}' is {}.", variable.path(), variable.type());
-  Trained trained{variable};
-  for (const std::vector<Slot>& group : groups_) {
-    for (const Slot& slot : group) trained.slots.push_back(slot_for(variable, slot));
-  }
-  if (options_.use_ema) trained.average = slot_for(variable, {"average"});
-  if (options_.use_ema && has_updated_) {
-    // The first update starts the averages. One that joins later starts from its variable instead.
-    trained.average = Variable(variable.type(), [variable] { return variable.array(); }, trained.average.name(), false);
-    trained.average.set_layout(variable.layout());
-  }
-  if (options_.gradient_accumulation_steps) trained.accumulator = slot_for(variable, {"gradient_accumulator"});
-  trained_.push_back(trained);
-  return positions_[variable.identity()] = trained_.size() - 1;
+Variable OptimizerImpl::slot_like(const Variable& variable, const Slot& slot) {
+  std::string name = sprint("{}_{}", variable.path(), slot.name);
+  std::ranges::replace(name, '/', '_');
+  const Variable made = slot.initial ? Variable::filled(variable.type(), *slot.initial, name)
+                                     : Variable(variable.type(), [variable] { return variable.array(); }, name, false);
+  made.set_layout(variable.layout());
+  return made;
 }
 
-Variables OptimizerImpl::variables() const {
+Variable OptimizerImpl::keep(const Variable& variable, const Variable& slot, size_t group) {
+  if (!variable.defined()) return scalars_.emplace_back(slot);
+  const auto found = positions_.find(variable.identity());
+  if (found == positions_.end()) fail("{} has a slot for '{}', which it doesn't train.", class_name_, variable.path());
+  trained_[found->second].groups.push_back(group);
+  return trained_[found->second].slots.emplace_back(slot);
+}
+
+void OptimizerImpl::build(const Variables& variables) {
+  Variables fresh;
+  for (const Variable& variable : variables) {
+    if (!is_float(variable.dtype()))
+      fail("Only floats can be trained, and '{}' is {}.", variable.path(), variable.type());
+    if (!positions_.emplace(variable.identity(), trained_.size()).second) continue;
+    Trained& trained = trained_.emplace_back(fresh.emplace_back(variable));
+    for (size_t group = 0; group < groups_.size(); ++group) {
+      for (const Slot& slot : groups_[group]) keep(variable, slot_like(variable, slot), group);
+    }
+    // The first update starts the averages. One that joins later starts from its variable instead.
+    if (options_.use_ema)
+      trained.average = slot_like(variable, {"average", has_updated_ ? std::nullopt : std::optional(0.0)});
+    if (options_.gradient_accumulation_steps) trained.accumulator = slot_like(variable, {"gradient_accumulator"});
+  }
+  if (!fresh.empty()) prepare(fresh);
+}
+
+Variables OptimizerImpl::state_for(const Variables& variables) const {
+  // By their place among the groups, after the averages and the accumulators.
+  std::multimap<size_t, Variable> slots;
+  for (const Variable& variable : variables) {
+    const Trained& trained = trained_[positions_.at(variable.identity())];
+    if (trained.average.defined()) slots.emplace(0, trained.average);
+    if (trained.accumulator.defined()) slots.emplace(1, trained.accumulator);
+    for (size_t i = 0; i < trained.slots.size(); ++i) slots.emplace(2 + trained.groups[i], trained.slots[i]);
+  }
   Variables all{batches_};
   if (rate_.defined()) all.push_back(rate_);
-  for (const auto member : {&Trained::average, &Trained::accumulator}) {
-    for (const Trained& trained : trained_) {
-      if ((trained.*member).defined()) all.push_back(trained.*member);
-    }
-  }
-  size_t first = 0;
-  for (const std::vector<Slot>& group : groups_) {
-    for (const Trained& trained : trained_) {
-      for (size_t i = 0; i < group.size(); ++i) all.push_back(trained.slots[first + i]);
-    }
-    first += group.size();
-  }
+  for (const auto& [group, slot] : slots) all.push_back(slot);
   if (!trained_.empty()) all.insert(all.end(), scalars_.begin(), scalars_.end());
   return all;
 }
@@ -160,11 +166,11 @@ void OptimizerImpl::accumulate(const std::vector<size_t>& positions, Tensors gra
 void OptimizerImpl::descend(const std::vector<size_t>& positions, const Tensors& gradients) {
   const Tensors limited = clipped(gradients, options_);
   const Step step{learning_rate(), ops::cast(update_count() + 1, DType::Float32)};
-  const double decay = options_.weight_decay.value_or(0);
   begin(step);
   for (size_t i = 0; i < positions.size(); ++i) {
     const Variable& variable = trained_[positions[i]].variable;
-    if (decay != 0 && decays(variable)) variable.assign_sub(variable * (decay * step.learning_rate));
+    if (const double decay = decay_of(variable); decay != 0 && decays(variable))
+      variable.assign_sub(variable * (decay * step.learning_rate));
     update(variable, limited[i], trained_[positions[i]].slots, step);
   }
 }
@@ -190,13 +196,15 @@ const std::string& Optimizer::class_name() const { return impl().class_name_; }
 
 Config Optimizer::config() const {
   Config config = impl().config_;
+  const Config own = impl().own_config();
+  for (const auto& [option, value] : own.as_dict()) config.set(option, value);
   if (impl().rate_.defined()) config.set("learning_rate", learning_rate());
   return config;
 }
 
 void Optimizer::build(const Variables& variables) const {
   const OriginScope scope("optimizer");
-  for (const Variable& variable : variables) impl().build(variable);
+  impl().build(variables);
 }
 
 void Optimizer::apply_gradients(const Tensors& gradients, const Variables& variables) const {
@@ -206,6 +214,9 @@ void Optimizer::apply_gradients(const Tensors& gradients, const Variables& varia
          count_of(variables.size(), "variable"));
   }
   const OriginScope scope("optimizer");
+  impl().build(variables);
+  const std::optional<double> static_scale =
+      impl().has_scaled_loss_ && !loss_scale() ? impl().options_.loss_scale_factor : std::nullopt;
   std::vector<size_t> positions;
   Tensors present;
   // Two models that share a layer both list its variables.
@@ -217,10 +228,9 @@ void Optimizer::apply_gradients(const Tensors& gradients, const Variables& varia
            variable.path(), variable.shape(), gradients[i].shape());
     }
     if (!seen.insert(variable.identity()).second) continue;
-    const size_t position = impl().build(variable);
     if (!gradients[i].defined()) continue;
-    positions.push_back(position);
-    present.push_back(gradients[i]);
+    positions.push_back(impl().positions_.at(variable.identity()));
+    present.push_back(static_scale ? gradients[i] / *static_scale : gradients[i]);
   }
   if (present.empty()) {
     fail("apply_gradients got no gradient for any variable, such as '{}'. Compute the loss from their present values.",
@@ -228,14 +238,31 @@ void Optimizer::apply_gradients(const Tensors& gradients, const Variables& varia
   }
   depend_on_late_settings();
   const Scoped uncast(TraceContext::current().call.compute_dtype, std::nullopt);
-  Trace::assign_together([&] { impl().apply(positions, present); });
+  const auto update = [&](const Tensors& unscaled) { impl().apply(positions, unscaled); };
+  const std::optional<LossScale>& scale = loss_scale();
+  Trace::assign_together([&] { scale&& impl().has_scaled_loss_ ? scale -> apply(present, update) : update(present); });
+}
+
+Tensor Optimizer::scale_loss(const Tensor& loss) const {
+  impl().has_scaled_loss_ = true;
+  if (const std::optional<LossScale>& scale = loss_scale()) return scale->scaled(loss);
+  const std::optional<double>& factor = impl().options_.loss_scale_factor;
+  return factor ? loss * *factor : loss;
+}
+
+const std::optional<LossScale>& Optimizer::loss_scale() const { return impl().loss_scale_; }
+
+void Optimizer::set_loss_scale(const std::optional<LossScale>& scale) const {
+  impl().loss_scale_ = scale;
+  if (impl().has_updated_) note_late_setting();
 }
 
 void Optimizer::minimize(const Tensor& loss, const Variables& variables) const {
   require_variables(variables);
   if (loss.is_symbolic()) fail("minimize needs a loss computed from data, and this one descends from an Input.");
-  const std::optional<double>& scale = impl().options_.loss_scale_factor;
-  Tensors gradients = grad_where_connected(scale ? loss * *scale : loss, variables);
+  // A loop of the user's own on the same optimizer may not scale its loss.
+  const Scoped restored(impl().has_scaled_loss_, true);
+  Tensors gradients = grad_where_connected(scale_loss(loss), variables);
   if (std::ranges::none_of(gradients, &Tensor::defined)) {
     fail(
         "The loss depends on none of the {} to be trained, such as '{}'. Compute it from their present values, with no "
@@ -244,7 +271,6 @@ void Optimizer::minimize(const Tensor& loss, const Variables& variables) const {
   }
   for (size_t i = 0; i < variables.size(); ++i) {
     if (!gradients[i].defined()) gradients[i] = ops::zeros(variables[i].shape(), variables[i].dtype());
-    if (scale) gradients[i] = gradients[i] / *scale;
   }
   apply_gradients(gradients, variables);
 }
@@ -270,7 +296,18 @@ int64_t Optimizer::iterations() const {
   return static_cast<int64_t>(impl().batches_.item()) / impl().options_.gradient_accumulation_steps.value_or(1);
 }
 
-Variables Optimizer::variables() const { return impl().variables(); }
+Variables Optimizer::variables() const { return state_for(trained_variables()); }
+
+Variables Optimizer::state_for(const Variables& trained) const { return impl().state_for(trained); }
+
+Variables Optimizer::averages() const {
+  if (!impl().options_.use_ema) fail("{} keeps no moving averages. Make it with use_ema.", class_name());
+  Variables found;
+  // Before the first batch, they are zeros.
+  if (impl().batches_.item() == 0) return found;
+  for (const OptimizerImpl::Trained& trained : impl().trained_) found.push_back(trained.average);
+  return found;
+}
 
 Variables Optimizer::trained_variables() const {
   Variables variables;

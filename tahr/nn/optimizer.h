@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "tahr/nn/loss_scale.h"
 #include "tahr/nn/registry.h"
 #include "tahr/runtime/variable.h"
 
@@ -41,6 +42,13 @@ class Optimizer {
   void minimize(const Tensor& loss, const Variables& variables) const;
   void minimize(const std::function<Tensor()>& loss, const Variables& variables) const;
 
+  /// For a step of your own: the loss to differentiate. `apply_gradients` then undoes the scaling.
+  Tensor scale_loss(const Tensor& loss) const;
+
+  /// That of a `LossScaleOptimizer`. A model that computes in float16 gives its optimizer one.
+  const std::optional<LossScale>& loss_scale() const;
+  void set_loss_scale(const std::optional<LossScale>& scale) const;
+
   /// The rate of the next update. Setting it needs no recompiling, and is an error if a schedule gives it.
   double learning_rate() const;
   void set_learning_rate(double rate) const;
@@ -50,6 +58,9 @@ class Optimizer {
 
   /// The whole state in Keras's order: the iteration count, the learning rate unless it is scheduled, then the slots.
   Variables variables() const;
+
+  /// The same, with the slots of these of its variables alone, in this order.
+  Variables state_for(const Variables& trained) const;
 
   /// The variables that it has state for, in the order that it met them.
   Variables trained_variables() const;
@@ -63,6 +74,9 @@ class Optimizer {
 
   /// With `use_ema`, puts the moving averages in place of the variables. `fit` ends with this.
   void finalize_variable_values() const;
+
+  /// With `use_ema`: the moving average of each of `trained_variables`. Empty before the first update.
+  Variables averages() const;
 
   OptimizerImpl& impl() const;
   bool operator==(const Optimizer&) const = default;

@@ -55,7 +55,7 @@ class OptimizerImpl {
   /// A value that is kept for each trained variable, in its shape.
   struct Slot {
     std::string name;
-    double initial = 0;
+    std::optional<double> initial = 0;
   };
 
   /// What all the updates of one step share: two float scalars.
@@ -80,6 +80,22 @@ class OptimizerImpl {
   /// In a saved model, the slots of one call alternate for each variable, and those of the next call follow them all.
   void add_slots(const std::vector<Slot>& group) { groups_.push_back(group); }
 
+  /// Runs when it meets new variables. A rule whose slots differ among variables makes them here, with `keep`.
+  virtual void prepare(const Variables& /*variables*/) {}
+
+  /// Makes `slot` the next slot of a trained variable, and gives it. A saved model lists such slots by `group`, and in
+  /// a group by their variables. Without a variable, the slot is kept for the optimizer as a whole.
+  Variable keep(const Variable& variable, const Variable& slot, size_t group = 0);
+
+  /// A slot in the shape and on the devices of `variable`. With no `slot.initial`, it starts as the variable.
+  static Variable slot_like(const Variable& variable, const Slot& slot);
+
+  /// The rate of weight decay for a variable that isn't spared.
+  virtual double decay_of(const Variable& /*variable*/) const { return options_.weight_decay.value_or(0); }
+
+  /// The rule's own options, for a saved model.
+  virtual Config own_config() const { return Config::dict(); }
+
   /// A number that is kept for the optimizer as a whole.
   Variable add_scalar(const std::string& name, double initial);
 
@@ -89,12 +105,14 @@ class OptimizerImpl {
   struct Trained {
     Variable variable;
     Variables slots;
+    /// Of each slot.
+    std::vector<size_t> groups;
     Variable average;
     Variable accumulator;
   };
 
-  size_t build(const Variable& variable);
-  Variables variables() const;
+  void build(const Variables& variables);
+  Variables state_for(const Variables& variables) const;
   Tensor learning_rate() const;
   Tensor update_count() const;
   bool decays(const Variable& variable) const;
@@ -116,6 +134,8 @@ class OptimizerImpl {
   std::unordered_map<const void*, size_t> positions_;
   Variables undecayed_;
   std::vector<std::string> undecayed_names_;
+  std::optional<LossScale> loss_scale_;
+  bool has_scaled_loss_ = false;
   bool has_updated_ = false;
 };
 

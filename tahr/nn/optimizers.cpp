@@ -1,43 +1,9 @@
 #include "tahr/nn/optimizers.h"
 
-#include "tahr/graph/ops.h"
+#include "tahr/nn/optimizer_rule.h"
 
 namespace tahr {
 namespace {
-
-template <class Options>
-void describe_last(Fields& fields, Options& options) {
-  if (!fields.has("weight_decay")) fields("weight_decay", options.weight_decay).at_least(0);
-  describe_shared_options(fields, options);
-}
-
-template <class Options>
-void describe_betas(Fields& fields, Options& options) {
-  fields("beta_1", options.beta_1).between(0, 1);
-  fields("beta_2", options.beta_2).between(0, 1);
-  fields("epsilon", options.epsilon).at_least(0);
-}
-
-template <class Options>
-class Rule : public OptimizerImpl {
- public:
-  Rule(const char* class_name, Options given)
-      : OptimizerImpl(class_name,
-                      {given.learning_rate, given.weight_decay, given.clipnorm, given.clipvalue, given.global_clipnorm,
-                       given.use_ema, given.ema_momentum, given.ema_overwrite_frequency, given.loss_scale_factor,
-                       given.gradient_accumulation_steps, given.name},
-                      Fields::write(class_name, given).config),
-        options(given) {}
-
- protected:
-  Options options;
-};
-
-/// Moves a running average towards `value`, and gives the new average.
-Tensor follow(const Variable& average, const Tensor& value, double memory) {
-  average.assign_add((value - average) * (1 - memory));
-  return average;
-}
 
 struct SGDRule : Rule<SGDOptions> {
   explicit SGDRule(const SGDOptions& given) : Rule("SGD", given) {
@@ -167,22 +133,18 @@ struct AdadeltaRule : Rule<AdadeltaOptions> {
   }
 };
 
-template <class Handle, class Options>
-void add(Registry<Optimizer>& registry, const char* class_name) {
-  registry.add<Options>(class_name, [](const Options& options) { return Handle(options); });
-}
-
 Registry<Optimizer> built_in_optimizers() {
   Registry<Optimizer> registry("optimizer");
-  add<SGD, SGDOptions>(registry, "SGD");
-  add<Adam, AdamOptions>(registry, "Adam");
-  add<AdamW, AdamWOptions>(registry, "AdamW");
-  add<Adamax, AdamaxOptions>(registry, "Adamax");
+  add_optimizer<SGD, SGDOptions>(registry, "SGD");
+  add_optimizer<Adam, AdamOptions>(registry, "Adam");
+  add_optimizer<AdamW, AdamWOptions>(registry, "AdamW");
+  add_optimizer<Adamax, AdamaxOptions>(registry, "Adamax");
   registry.add<PacedNadamOptions>("Nadam",
                                   [](const PacedNadamOptions& options) { return Optimizer(NadamRule(options)); });
-  add<RMSprop, RMSpropOptions>(registry, "RMSprop");
-  add<Adagrad, AdagradOptions>(registry, "Adagrad");
-  add<Adadelta, AdadeltaOptions>(registry, "Adadelta");
+  add_optimizer<RMSprop, RMSpropOptions>(registry, "RMSprop");
+  add_optimizer<Adagrad, AdagradOptions>(registry, "Adagrad");
+  add_optimizer<Adadelta, AdadeltaOptions>(registry, "Adadelta");
+  register_special_optimizers(registry);
   return registry;
 }
 
@@ -192,14 +154,14 @@ void SGDOptions::describe(Fields& fields) {
   fields("learning_rate", learning_rate).at_least(0);
   fields("momentum", momentum).between(0, 1);
   fields("nesterov", nesterov);
-  describe_last(fields, *this);
+  describe_optimizer(fields, *this);
 }
 
 void AdamOptions::describe(Fields& fields) {
   fields("learning_rate", learning_rate).at_least(0);
   describe_betas(fields, *this);
   fields("amsgrad", amsgrad);
-  describe_last(fields, *this);
+  describe_optimizer(fields, *this);
 }
 
 void AdamWOptions::describe(Fields& fields) {
@@ -207,13 +169,13 @@ void AdamWOptions::describe(Fields& fields) {
   fields("weight_decay", weight_decay).at_least(0);
   describe_betas(fields, *this);
   fields("amsgrad", amsgrad);
-  describe_last(fields, *this);
+  describe_optimizer(fields, *this);
 }
 
 void AdamaxOptions::describe(Fields& fields) {
   fields("learning_rate", learning_rate).at_least(0);
   describe_betas(fields, *this);
-  describe_last(fields, *this);
+  describe_optimizer(fields, *this);
 }
 
 void RMSpropOptions::describe(Fields& fields) {
@@ -222,21 +184,21 @@ void RMSpropOptions::describe(Fields& fields) {
   fields("momentum", momentum).between(0, 1);
   fields("epsilon", epsilon).at_least(0);
   fields("centered", centered);
-  describe_last(fields, *this);
+  describe_optimizer(fields, *this);
 }
 
 void AdagradOptions::describe(Fields& fields) {
   fields("learning_rate", learning_rate).at_least(0);
   fields("initial_accumulator_value", initial_accumulator_value).at_least(0);
   fields("epsilon", epsilon).at_least(0);
-  describe_last(fields, *this);
+  describe_optimizer(fields, *this);
 }
 
 void AdadeltaOptions::describe(Fields& fields) {
   fields("learning_rate", learning_rate).at_least(0);
   fields("rho", rho).between(0, 1);
   fields("epsilon", epsilon).at_least(0);
-  describe_last(fields, *this);
+  describe_optimizer(fields, *this);
 }
 
 SGD::SGD(const SGDOptions& options) : Optimizer(SGDRule(options)) {}

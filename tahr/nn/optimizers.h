@@ -110,4 +110,112 @@ struct Adadelta : Optimizer {
   explicit Adadelta(const LearningRate& rate) : Adadelta(AdadeltaOptions{rate}) {}
 };
 
+struct AdafactorOptions {
+  LearningRate learning_rate = 0.001;
+  double beta_2_decay = -0.8;
+  double epsilon_1 = 1e-30;
+  double epsilon_2 = 1e-3;
+  double clip_threshold = 1;
+  /// Kept for Keras, where the rate is at most `1 / sqrt(step)` either way.
+  bool relative_step = true;
+  std::optional<double> weight_decay;
+  TAHR_SHARED_OPTIMIZER_OPTIONS;
+};
+
+/// Scales each step by the squares of a matrix's rows and columns (Shazeer and Stern, 2018).
+struct Adafactor : Optimizer {
+  explicit Adafactor(const AdafactorOptions& options = {});
+  explicit Adafactor(const LearningRate& rate) : Adafactor(AdafactorOptions{rate}) {}
+};
+
+struct FtrlOptions {
+  LearningRate learning_rate = 0.001;
+  double learning_rate_power = -0.5;
+  double initial_accumulator_value = 0.1;
+  double l1_regularization_strength = 0;
+  double l2_regularization_strength = 0;
+  double l2_shrinkage_regularization_strength = 0;
+  double beta = 0;
+  std::optional<double> weight_decay;
+  TAHR_SHARED_OPTIMIZER_OPTIONS;
+};
+
+/// Follows the regularized leader, which gives sparse weights (McMahan and others, 2013).
+struct Ftrl : Optimizer {
+  explicit Ftrl(const FtrlOptions& options = {});
+  explicit Ftrl(const LearningRate& rate) : Ftrl(FtrlOptions{rate}) {}
+};
+
+using LambOptions = AdamaxOptions;
+
+/// Adam with each variable's step in proportion to its size, for large batches (You and others, 2019).
+struct Lamb : Optimizer {
+  explicit Lamb(const LambOptions& options = {});
+  explicit Lamb(const LearningRate& rate) : Lamb(LambOptions{rate}) {}
+};
+
+struct LionOptions {
+  LearningRate learning_rate = 0.001;
+  double beta_1 = 0.9;
+  double beta_2 = 0.99;
+  std::optional<double> weight_decay;
+  TAHR_SHARED_OPTIMIZER_OPTIONS;
+};
+
+/// Steps by the sign of the momentum (Chen and others, 2023).
+struct Lion : Optimizer {
+  explicit Lion(const LionOptions& options = {});
+  explicit Lion(const LearningRate& rate) : Lion(LionOptions{rate}) {}
+};
+
+struct MuonOptions {
+  LearningRate learning_rate = 0.001;
+  double adam_beta_1 = 0.9;
+  double adam_beta_2 = 0.999;
+  std::optional<double> adam_weight_decay = 0.004;
+  double epsilon = 1e-7;
+  std::optional<double> weight_decay = 0.004;
+  /// Regular expressions. A matrix in whose path one is found gets AdamW.
+  std::vector<std::string> exclude_layers;
+  bool exclude_embeddings = true;
+  double muon_a = 3.4445;
+  double muon_b = -4.775;
+  double muon_c = 2.0315;
+  double adam_lr_ratio = 1;
+  double momentum = 0.95;
+  int ns_steps = 5;
+  bool nesterov = true;
+  std::optional<double> rms_rate = 0.2;
+  TAHR_SHARED_OPTIMIZER_OPTIONS;
+};
+
+/// Makes the momentum of each matrix orthogonal. Other variables get AdamW.
+struct Muon : Optimizer {
+  explicit Muon(const MuonOptions& options = {});
+  explicit Muon(const LearningRate& rate) : Muon(MuonOptions{rate}) {}
+};
+
+struct ScheduleFreeAdamWOptions {
+  LearningRate learning_rate = 0.0025;
+  double beta_1 = 0.9;
+  double beta_2 = 0.999;
+  double epsilon = 1e-8;
+  int warmup_steps = 0;
+  std::optional<double> weight_decay;
+  TAHR_SHARED_OPTIMIZER_OPTIONS;
+};
+
+/// Averages its steps in place of a decaying rate (Defazio and others, 2024).
+struct ScheduleFreeAdamW : Optimizer {
+  explicit ScheduleFreeAdamW(const ScheduleFreeAdamWOptions& options = {});
+  explicit ScheduleFreeAdamW(const LearningRate& rate) : ScheduleFreeAdamW(ScheduleFreeAdamWOptions{rate}) {}
+};
+
+/// `inner` itself, from now on with a loss scale that adjusts itself.
+struct LossScaleOptimizer : Optimizer {
+  explicit LossScaleOptimizer(const Optimizer& inner, const LossScaleOptions& options = {}) : Optimizer(inner) {
+    set_loss_scale(LossScale(options));
+  }
+};
+
 }  // namespace tahr

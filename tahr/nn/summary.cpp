@@ -40,6 +40,7 @@ class Lister {
       // A built-in layer's parts, such as a recurrent cell, would be noise. A model inside a wrapper is not.
       if (!is_model(parent) && !is_model(layer)) continue;
       Row row = count(layer);
+      row.layer = layer;
       row.depth = depth;
       row.shared = !listed_.insert(&layer.impl()).second;
       if (layer.class_name() == "InputLayer") row.output_shapes = {layer.output().shape()};

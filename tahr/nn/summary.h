@@ -23,6 +23,7 @@ struct ModelSummary {
     bool frozen = false;
     /// An earlier row has this layer too, and counts its weights.
     bool shared = false;
+    Layer layer;
   };
 
   std::string name;

@@ -78,14 +78,6 @@ Tensor sampled(const Tensor& x, const Tensors& coordinates, bool is_linear, std:
   return cast(is_float(total.dtype()) && !is_float(x.dtype()) ? rounded_outwards(total) : total, x.dtype());
 }
 
-/// Each pixel from the row and the column that are given for it, as (batch, height, width).
-Tensor warped(const Tensor& images, const Tensor& rows, const Tensor& columns, std::string_view interpolation,
-              std::string_view fill_mode, const Tensor& fill_value) {
-  require_one_of("interpolation", interpolation, {"nearest", "bilinear"});
-  return sampled(images, {iota({images.size(0), 1, 1}, 0), rows, columns}, interpolation == "bilinear", fill_mode,
-                 fill_value);
-}
-
 Tensor projected(const Tensor& images, const Tensor& transforms, std::string_view interpolation,
                  std::string_view fill_mode, const Tensor& fill_value) {
   if (transforms.rank() < 1 || transforms.rank() > 2 || transforms.size(-1) != 8) {
@@ -250,3 +242,14 @@ Tensor crop_images(const Tensor& images, std::optional<int64_t> top_cropping = {
 }
 
 }  // namespace tahr::ops::definitions
+
+namespace tahr {
+
+Tensor warped(const Tensor& images, const Tensor& rows, const Tensor& columns, std::string_view interpolation,
+              std::string_view fill_mode, const Tensor& fill_value) {
+  require_one_of("interpolation", interpolation, {"nearest", "bilinear"});
+  return ops::definitions::sampled(images, {ops::iota({images.size(0), 1, 1}, 0), rows, columns},
+                                   interpolation == "bilinear", fill_mode, fill_value);
+}
+
+}  // namespace tahr

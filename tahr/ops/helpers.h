@@ -46,6 +46,10 @@ class ChannelsLast {
   bool was_first_;
 };
 
+/// Each pixel from the row and the column that are given for it, as (batch, height, width).
+Tensor warped(const Tensor& images, const Tensor& rows, const Tensor& columns, std::string_view interpolation,
+              std::string_view fill_mode, const Tensor& fill_value);
+
 /// The generator that an op is to draw from.
 SeedGenerator generator_for(const Seed& seed);
 

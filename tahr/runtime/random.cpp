@@ -1,5 +1,7 @@
 #include "tahr/runtime/random.h"
 
+#include <utility>
+
 #include "tahr/core/engine_lock.h"
 #include "tahr/core/job.h"
 #include "tahr/core/text.h"
@@ -13,11 +15,21 @@ namespace {
 /// Keeps the host's seeds apart from any key that a SeedGenerator reaches.
 constexpr uint32_t kSeedStream = 0x5eed5eed;
 
-/// Empty until a seed is set or drawn.
-std::optional<HostRandom>& seeds() {
-  static std::optional<HostRandom> stream;
-  return stream;
+/// Both are empty until first needed.
+struct Randomness {
+  std::optional<HostRandom> seeds;
+  std::optional<SeedGenerator> generator;
+};
+
+thread_local Randomness* own_randomness = nullptr;
+
+Randomness& randomness() {
+  // Never destroyed, because the generator's state may be on a device that is gone by then.
+  static Randomness& shared = *new Randomness;
+  return own_randomness != nullptr ? *own_randomness : shared;
 }
+
+std::optional<HostRandom>& seeds() { return randomness().seeds; }
 
 Array first_key(uint32_t seed) { return Array({2}, {seed, uint32_t{0}}); }
 
@@ -41,14 +53,17 @@ uint32_t next_seed() {
   return static_cast<uint32_t>(seeds()->bits());
 }
 
+OwnRandomness::OwnRandomness() { own_randomness = new Randomness; }
+
+OwnRandomness::~OwnRandomness() { delete std::exchange(own_randomness, nullptr); }
+
 SeedGenerator::SeedGenerator(std::optional<int64_t> seed)
     : state_(first_key(seed ? static_cast<uint32_t>(*seed) : next_seed()), "seed_generator_state", false) {}
 
 const SeedGenerator& SeedGenerator::global() {
   const EngineLock lock;
-  // Never destroyed, because its state may be on a device that is gone by then.
-  static const SeedGenerator& generator = *new SeedGenerator;
-  return generator;
+  std::optional<SeedGenerator>& generator = randomness().generator;
+  return generator ? *generator : generator.emplace();
 }
 
 SeedGenerator SeedGenerator::from_key(const Tensor& key) {

@@ -14,6 +14,14 @@ void set_random_seed(uint32_t seed);
 /// The next of the seeds that follow from `set_random_seed`, for something that wasn't given its own.
 uint32_t next_seed();
 
+/// While it lives, this thread has seeds and a global generator of its own, which no other thread's draws disturb.
+class OwnRandomness {
+ public:
+  OwnRandomness();
+  OwnRandomness(const OwnRandomness&) = delete;
+  ~OwnRandomness();
+};
+
 /// A stream of random keys. Its state is a variable, (seed, number of draws), so it advances with each run of a
 /// compiled step and can be saved.
 class SeedGenerator {

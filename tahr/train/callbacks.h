@@ -86,6 +86,17 @@ struct TerminateOnNaN : Callback {
   explicit TerminateOnNaN(const TerminateOnNaNOptions& options = {});
 };
 
+struct SwapEMAWeightsOptions {
+  /// Also from the end of each epoch to the start of the next, so that later callbacks see or save the averages.
+  bool swap_on_epoch = false;
+  void describe(Fields& fields) { fields("swap_on_epoch", swap_on_epoch); }
+};
+
+/// Puts the moving averages of an optimizer with `use_ema` in place of the weights, for validation and prediction.
+struct SwapEMAWeights : Callback {
+  explicit SwapEMAWeights(const SwapEMAWeightsOptions& options = {});
+};
+
 struct LambdaCallbackOptions {
   std::function<void(Run& run, int64_t epoch)> on_epoch_begin;
   std::function<void(Run& run, int64_t epoch, Scores& scores)> on_epoch_end;

@@ -62,7 +62,6 @@ class Writer {
     set("notes", notes);
     set("layers", fingerprint(model));
     set("states", add(values_of(other_state(model))));
-    if (model.impl().computes_in(DType::Float16)) set("loss_scale", add(values_of(model.impl().loss_scale.state())));
     Config optimizers = Config::list();
     for (const Optimizer& optimizer : model.impl().optimizers()) optimizers.push_back(describe(optimizer));
     set("optimizers", optimizers);
@@ -126,11 +125,13 @@ class Writer {
     for (const Variable& weight : ordered_weights(model_)) places.emplace(weight.identity(), places.size());
     Config trained = Config::list();
     for (const Variable& weight : optimizer.trained_variables()) trained.push_back(places.at(weight.identity()));
+    const std::optional<LossScale>& scale = optimizer.loss_scale();
     // What Keras can use is in the file already.
     return Config::dict({{"class_name", optimizer.class_name()},
                          {"learning_rate", optimizer.config()["learning_rate"]},
                          {"iterations", optimizer.iterations()},
                          {"trained", trained},
+                         {"loss_scale", scale ? add(values_of(scale->state())) : Config()},
                          {"state", is_state_portable(model_, optimizer) ? Config() : add(state)}});
   }
 
@@ -254,6 +255,11 @@ struct Checkpoint::Contents {
       if (place < 0 || place >= std::ssize(weights)) fail("Its optimizer trains a weight that the model lacks.");
       trained.push_back(weights[place]);
     }
+    if (!stored["loss_scale"].is_null()) {
+      const LossScale scale = optimizer.loss_scale().value_or(LossScale());
+      optimizer.set_loss_scale(scale);
+      plan(scale.state(), arrays(stored["loss_scale"]), "Its loss scale", assignments);
+    }
     if (has_started_since(optimizer, stored)) return;
     if (!trained.empty()) optimizer.build(trained);
     const Config& own = stored["state"];
@@ -273,8 +279,6 @@ struct Checkpoint::Contents {
     require_same_order(model, file);
     Assignments assignments;
     plan(other_state(model), arrays(state.at("states")), "Its random and recurrent state", assignments);
-    if (state.contains("loss_scale"))
-      plan(model.impl().loss_scale.state(), arrays(state["loss_scale"]), "Its loss scale", assignments);
     const std::vector<Optimizer> optimizers = model.impl().optimizers();
     const Config::List& stored = state.at("optimizers").as_list();
     for (size_t i = 0; i < std::min(optimizers.size(), stored.size()); ++i)

@@ -116,7 +116,7 @@ void ClassWeights::require_known_classes(const Model& model, const BatchOf<Tenso
 BatchOf<TensorType> step_types(const Batch& batch) {
   const auto types_of = [](const Arrays& arrays) {
     std::vector<TensorType> types;
-    for (const Array& array : arrays) types.push_back({graph_dtype(array.dtype()), array.shape()});
+    for (const Array& array : arrays) types.push_back({step_dtype(array), array.shape()});
     return types;
   };
   return {types_of(batch.x), types_of(batch.y), types_of(batch.sample_weight), batch.keys};

@@ -33,7 +33,7 @@ EstimatorModel::EstimatorModel(ModelFn model_fn, Config params)
 
 void EstimatorModel::discover(StepKind kind, const Batch& batch) {
   std::vector<TensorType> types;
-  for (const Array& array : batch.flatten()) types.push_back({graph_dtype(array.dtype()), array.shape()});
+  for (const Array& array : batch.flatten()) types.push_back({step_dtype(array), array.shape()});
   is_discovering_ = true;
   const TracedStep traced(step(StepLayout::of(kind, batch)).function(), types);
   is_discovering_ = false;

@@ -28,7 +28,7 @@ std::string ran_dry(int64_t wanted, int64_t received) {
 
 std::vector<TensorType> types_of(const Batch& batch) {
   std::vector<TensorType> types;
-  for (const Array& array : batch.flatten()) types.push_back({graph_dtype(array.dtype()), array.shape()});
+  for (const Array& array : batch.flatten()) types.push_back({step_dtype(array), array.shape()});
   return types;
 }
 

@@ -37,7 +37,7 @@ bool is_part_of(const std::string& score, const std::string& name) {
 std::vector<std::string> step_score_names(const Model& model, StepKind kind, const BatchSource& source) {
   const Batch first = source.open({})().value();
   std::vector<TensorType> types;
-  for (const Array& array : first.flatten()) types.push_back({graph_dtype(array.dtype()), array.shape()});
+  for (const Array& array : first.flatten()) types.push_back({step_dtype(array), array.shape()});
   return TracedStep(model.impl().step(StepLayout::of(kind, first)).function(), types).output_names;
 }
 

@@ -35,17 +35,27 @@ double tidy(double value) {
 
 double index_at(double position, double count) { return std::min(std::floor(position * count), count - 1); }
 
+/// How many values a range has. None if it has no steps.
+std::optional<double> value_count(const HyperParameter& range) {
+  const bool is_linear = range.sampling == "linear";
+  const bool counts_by_one = range.kind == Kind::Int && is_linear;
+  if (!range.step && !counts_by_one) return {};
+  const double step = range.step.value_or(1);
+  const double steps = is_linear ? (range.max_value - range.min_value) / step
+                                 : (std::log(range.max_value) - std::log(range.min_value)) / std::log(step);
+  // The slack keeps the upper end when rounding puts it just out of reach.
+  return std::floor(steps + (counts_by_one ? 0 : 1e-8)) + 1;
+}
+
 /// The value on a range that rises from its minimum, by adding or by multiplying.
 double rising_value(const HyperParameter& range, double position) {
   const double low = range.min_value;
   const double high = range.max_value;
   const bool is_int = range.kind == Kind::Int;
   const bool is_linear = range.sampling == "linear";
-  if (range.step || (is_int && is_linear)) {
+  if (const std::optional<double> count = value_count(range)) {
     const double step = range.step.value_or(1);
-    const double steps = is_linear ? (high - low) / step : (std::log(high) - std::log(low)) / std::log(step);
-    // The slack keeps the upper end when rounding puts it just out of reach.
-    const double index = index_at(position, std::floor(steps + (is_int && is_linear ? 0 : 1e-8)) + 1);
+    const double index = index_at(position, *count);
     const double offset = index * step;
     if (!is_linear) return low * std::pow(step, index);
     return std::abs(low + offset) < step * 1e-9 ? 0 : low + offset;
@@ -140,6 +150,32 @@ Config HyperParameter::value_at(double position) const {
                                                  : rising_value(*this, position);
   if (kind == Kind::Int) return std::llround(value);
   return std::clamp(tidy(value), min_value, max_value);
+}
+
+double HyperParameter::position_of(const Config& value) const {
+  if (!is_range()) {
+    const Config::List all = choices();
+    return (static_cast<double>(std::ranges::find(all, value) - all.begin()) + 0.5) / static_cast<double>(all.size());
+  }
+  if (!value.is_number()) return 0.5;
+  const auto border = [&](auto is_before) {
+    double low = 0;
+    for (double half = 0.5; half > 0x1p-54; half /= 2) {
+      if (is_before(value_at(low + half).as_double(), value.as_double())) low += half;
+    }
+    return low;
+  };
+  return (border(std::less()) + border(std::less_equal())) / 2;
+}
+
+std::optional<Config> HyperParameter::on_grid(const std::optional<Config>& after) const {
+  const double count = is_range() ? value_count(*this).value_or(10) : static_cast<double>(choices().size());
+  if (!after) return value_at(0.5 / count);
+  for (auto index = static_cast<int64_t>(position_of(*after) * count); static_cast<double>(index) < count; ++index) {
+    const Config value = value_at((static_cast<double>(index) + 0.5) / count);
+    if (position_of(value) > position_of(*after)) return value;
+  }
+  return {};
 }
 
 Config HyperParameter::to_config() const {

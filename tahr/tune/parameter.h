@@ -42,6 +42,10 @@ struct HyperParameter {
 
   /// The value at `position`, from 0 to 1. An even draw of the position gives the parameter's distribution.
   Config value_at(double position) const;
+  /// The middle of the positions that give `value`.
+  double position_of(const Config& value) const;
+  /// On a grid, a range without steps has 10 values. With no `after` this is the first, and after the last none.
+  std::optional<Config> on_grid(const std::optional<Config>& after = {}) const;
   Config value_by_default() const { return default_value.is_null() ? value_at(0) : default_value; }
 
   /// As a space file writes it: `{"name": "width", "int": [8, 64], "step": 8}`.

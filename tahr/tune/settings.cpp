@@ -15,11 +15,17 @@ Difference value_difference(std::string_view what, const Config& stored, const C
 }
 
 Difference plan_difference(const Config& stored, const Config& present) {
-  for (const char* key : {"algorithm", "max_epochs", "factor", "epochs", "initial_epoch", "objective", "direction",
-                          "seed", "data_shapes", "validation_split", "epochs_of_fit"}) {
+  for (const char* key :
+       {"algorithm", "max_epochs", "factor", "epochs", "initial_epoch", "objective", "direction", "seed", "data_shapes",
+        "validation_split", "epochs_of_fit", "num_initial_points", "alpha", "beta"}) {
     if (!stored.contains(key)) continue;
     if (Difference found = value_difference(key, stored[key], present[key])) return found;
   }
+  const auto executions = [](const Config& settings) {
+    return settings.contains("executions_per_trial") ? settings["executions_per_trial"] : Config(1);
+  };
+  if (Difference found = value_difference("executions_per_trial", executions(stored), executions(present)))
+    return found;
   for (const Config& space : {present["space"], stored["space"]}) {
     for (const auto& [name, definitions] : space.as_dict()) {
       const std::string what = sprint("hyperparameter '{}'", name);
@@ -77,6 +83,7 @@ Config search_settings(const SearchTask& task, const Config& algorithm, const Re
   if (rehearsal.job.is_null()) arguments.set("data", checksum_of(task.data));
   const Config settings = Config(algorithm)
                               .set("initial_epoch", task.fit.initial_epoch)
+                              .set("executions_per_trial", task.options.executions_per_trial)
                               .set("objective", rehearsal.objective.name)
                               .set("direction", rehearsal.objective.direction)
                               .set("seed", seed)

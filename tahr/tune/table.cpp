@@ -33,7 +33,8 @@ LiveTable::LiveTable(const TrialStore& store, const SearchObjective& objective, 
   for (const SearchRound& round : algorithm.rounds) planned += round.trials;
   const size_t done = store.trials().size();
   print(sprint("{} on {}: {} for the {} {}{}", algorithm.settings["algorithm"].as_string(),
-               Strategy::current().description(), count_of(planned, "trial"),
+               Strategy::current().description(),
+               algorithm.is_grid && planned == kMostTrials ? "every combination" : count_of(planned, "trial"),
                objective.direction == "max" ? "highest" : "lowest", objective.name,
                done > 0 ? sprint(", resuming after {} in '{}'", done, store.directory()) : ""));
   if (static_cast<int64_t>(done) < planned) print(line_of(live_heading(objective), live_heading(objective)));

@@ -44,9 +44,21 @@ void TrialCallbacks::renew(const Given& given, const std::string& trial_folder) 
   if (!best.is_null()) change_attribute(callback, "best", best);
 }
 
-void TrialCallbacks::prepare(const Trial& trial, const std::vector<Trial>& earlier) {
+void TrialCallbacks::require_fit_for_side_by_side(bool are_shared) const {
   for (const Given& given : given_) {
-    renew(given, "/" + trial.name());
+    if (given.attributes.contains("filepath") || given.attributes.contains("filename")) {
+      fail(
+          "Trials side by side would all write the one file of a ModelCheckpoint or a CSVLogger. Leave it out: the "
+          "search keeps each trial's history, and the best models.");
+    }
+  }
+  if (are_shared && !given_.empty())
+    fail("Trials side by side can't share callbacks. Give search a function that makes them and calls fit.");
+}
+
+void TrialCallbacks::prepare(const std::string& folder, const std::vector<Trial>& earlier) {
+  for (const Given& given : given_) {
+    renew(given, "/" + folder);
     // A search that resumes has new callbacks.
     const std::optional<std::string> path = best_only_path(given.callback.impl());
     if (path && !earlier.empty() && given.callback.impl().attributes()["best"] == given.attributes["best"] &&

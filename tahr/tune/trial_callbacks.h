@@ -14,7 +14,10 @@ class TrialCallbacks {
 
   /// Has each start afresh. A TensorBoard gets a folder for the trial. A ModelCheckpoint keeps the best score of the
   /// trials before, because its file holds that model.
-  void prepare(const Trial& trial, const std::vector<Trial>& earlier);
+  void prepare(const std::string& folder, const std::vector<Trial>& earlier);
+
+  /// Refuses those that trials can't use at the same time. `are_shared` if several would hold the same objects.
+  void require_fit_for_side_by_side(bool are_shared) const;
 
   /// Notes those best scores in a trial that has ended.
   void note_results(Trial& trial) const;

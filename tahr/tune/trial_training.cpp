@@ -16,8 +16,11 @@ namespace {
 /// Follows a trial's `fit`: keeps its best epoch and its last, and ends it if it diverges.
 class Recorder : public CallbackImpl {
  public:
-  Recorder(const TrialPlan& plan, const TrialStore& store, Trial& trial, int verbose)
-      : plan_(plan), store_(store), trial_(trial), verbose_(verbose) {}
+  /// Its models replace those of an earlier execution only if they beat that one's `record`.
+  Recorder(const TrialPlan& plan, const TrialStore& store, Trial& trial, int verbose, std::optional<double> record)
+      : plan_(plan), store_(store), trial_(trial), verbose_(plan.after_step ? 0 : verbose), record_(record) {}
+
+  bool has_saved() const { return has_saved_; }
 
   ~Recorder() override { remove_bar(); }
 
@@ -29,6 +32,7 @@ class Recorder : public CallbackImpl {
 
   void on_train_batch_end(Run& /*run*/, int64_t step, const StepScores& scores) override {
     if (bar_) bar_->update(step + 1, scores);
+    if (plan_.after_step) plan_.after_step();
   }
 
   void on_epoch_end(Run& run, int64_t epoch, Scores& scores) override {
@@ -108,6 +112,7 @@ class Recorder : public CallbackImpl {
 
   void save(Run run, const std::string& path) {
     if (!trial_.failure.empty()) return;
+    if (!has_saved_ && record_ && !(trial_.score && plan_.objective.is_better(*trial_.score, *record_))) return;
     // A step's loss comes from the weights before its update, and an accuracy is finite whatever the outputs are.
     if (const std::optional<std::string> weight = first_non_finite(run.model.weights())) {
       trial_.failure = sprint("It diverged: the weight '{}' isn't finite.", *weight);
@@ -118,6 +123,7 @@ class Recorder : public CallbackImpl {
     run.ending.reset();
     run.job = nullptr;
     ending_search([&] { save_checkpoint(run, path, model_mark(trial_.id)); });
+    has_saved_ = true;
   }
 
   /// What `action` throws would go wrong in any trial.
@@ -134,6 +140,8 @@ class Recorder : public CallbackImpl {
   const TrialStore& store_;
   Trial& trial_;
   int verbose_;
+  std::optional<double> record_;
+  bool has_saved_ = false;
   std::optional<Progress> bar_;
   BatchOf<TensorType> batch_types_;
   bool has_checkpoint_ = false;
@@ -151,24 +159,14 @@ bool attempt(Trial& trial, const std::function<void()>& action) {
   }
 }
 
-}  // namespace
-
-Model build_with(const HyperModel& hypermodel, HyperParameters hp) {
-  const Model model = hypermodel(hp);
-  if (!model.defined()) fail("The hypermodel gave no model. Return the model that it builds.");
-  return model;
-}
-
-void train_trial(const SearchTask& task, const TrialPlan& plan, const TrialStore& store, Trial& trial) {
-  const auto start = std::chrono::steady_clock::now();
-  const Strategy strategy = Strategy::current();
-  trial.device = strategy.name();
-  trial.precision = to_string(strategy.precision());
+/// Trains the trial once. Gives whether its model is now the one that is stored.
+bool execute(const SearchTask& task, const TrialPlan& plan, const TrialStore& store, Trial& trial, int64_t execution,
+             std::optional<double> record) {
+  plan.prepare(execution);
   // A promoted trial has its parent's seed, so it shuffles as if training had never paused.
-  set_random_seed(trial.seed);
-
-  Recorder recorder(plan, store, trial, task.fit.verbose);
-  TrialFit fit{.hyperparameters = plan.hyperparameters, .options = task.fit, .trial = trial.id};
+  set_random_seed(trial.seed + static_cast<uint32_t>(execution));
+  Recorder recorder(plan, store, trial, task.fit.verbose, record);
+  TrialFit fit{.hyperparameters = plan.hyperparameters, .options = task.fit, .trial = trial.id, .execution = execution};
   fit.options.epochs = trial.round.epochs;
   fit.options.verbose = 0;
   fit.options.callbacks.emplace_back(recorder);
@@ -195,6 +193,32 @@ void train_trial(const SearchTask& task, const TrialPlan& plan, const TrialStore
     fail("Trial {} never reported the objective '{}'. Its scores were: {}.", trial.name(), plan.objective.name,
          trial.history.epoch.empty() ? "none, because it ran no epoch" : join(trial.history.history.names()));
   }
+  return recorder.has_saved();
+}
+
+}  // namespace
+
+Model build_with(const HyperModel& hypermodel, HyperParameters hp) {
+  const Model model = hypermodel(hp);
+  if (!model.defined()) fail("The hypermodel gave no model. Return the model that it builds.");
+  return model;
+}
+
+void train_trial(const SearchTask& task, const TrialPlan& plan, const TrialStore& store, Trial& trial) {
+  const auto start = std::chrono::steady_clock::now();
+  const Strategy strategy = Strategy::current();
+  trial.device = strategy.name();
+  trial.precision = to_string(strategy.precision());
+  const Trial untrained = trial;
+  const int64_t executions = task.options.executions_per_trial;
+  double sum = 0;
+  for (int64_t execution = 0; execution < executions && trial.failure.empty(); ++execution) {
+    Trial once = untrained;
+    const bool is_best = execute(task, plan, store, once, execution, trial.score);
+    sum += once.score.value_or(0);
+    if (is_best || !once.score) trial = once;
+  }
+  if (trial.score) trial.score = sum / static_cast<double>(executions);
   trial.space = plan.hyperparameters.space();
   trial.values = plan.hyperparameters.values();
   trial.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

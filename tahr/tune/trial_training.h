@@ -22,6 +22,10 @@ struct TrialPlan {
   HyperParameters hyperparameters;
   /// Whether a later round may continue the trial, so that it needs a checkpoint.
   bool may_go_on = false;
+  /// Makes a fresh start for each of the trial's executions.
+  std::function<void(int64_t execution)> prepare;
+  /// For a trial that runs beside others: called after each step, in place of drawing a progress bar.
+  std::function<void()> after_step;
 };
 
 /// Builds and trains the trial's model, writes its files, and fills in its results. What goes wrong in the model is the

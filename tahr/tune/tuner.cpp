@@ -20,12 +20,26 @@ Tuner::Algorithm hyperband_algorithm(const HyperbandOptions& options) {
           hyperband_schedule(options.max_epochs, options.factor, options.hyperband_iterations)};
 }
 
-Tuner::Algorithm random_algorithm(const RandomSearchOptions& options) {
-  if (options.max_trials < 1 || options.max_trials > kMostTrials) {
-    fail("Expected RandomSearch's max_trials to be from 1 to {}, and got {}.", with_commas(kMostTrials),
-         options.max_trials);
-  }
-  return {Config::dict({{"algorithm", "RandomSearch"}}), {{.trials = options.max_trials}}, true};
+Tuner::Algorithm one_round(const char* name, int64_t max_trials) {
+  if (max_trials < 1 || max_trials > kMostTrials)
+    fail("Expected {}'s max_trials to be from 1 to {}, and got {}.", name, with_commas(kMostTrials), max_trials);
+  return {Config::dict({{"algorithm", name}}), {{.trials = max_trials}}, true};
+}
+
+Tuner::Algorithm grid_algorithm(const GridSearchOptions& options) {
+  Tuner::Algorithm algorithm = one_round("GridSearch", options.max_trials.value_or(kMostTrials));
+  algorithm.is_grid = true;
+  return algorithm;
+}
+
+Tuner::Algorithm bayesian_algorithm(const BayesianOptimizationOptions& options) {
+  if (options.num_initial_points.value_or(1) < 1 || !(options.alpha >= 0) || !(options.beta >= 0))
+    fail("Expected BayesianOptimization's num_initial_points to be 1 or more, and its alpha and beta 0 or more.");
+  Tuner::Algorithm algorithm = one_round("BayesianOptimization", options.max_trials);
+  algorithm.settings.set("num_initial_points", options.num_initial_points.value_or(0));
+  algorithm.settings.set("alpha", options.alpha).set("beta", options.beta);
+  algorithm.bayesian = options;
+  return algorithm;
 }
 
 void require_valid(const TunerOptions& options) {
@@ -33,6 +47,8 @@ void require_valid(const TunerOptions& options) {
   const std::string& direction = options.objective.direction;
   if (std::ranges::count(directions, direction) == 0) fail_unknown("objective direction", direction, directions);
   if (options.keep_best < 1) fail("Expected the tuner's keep_best to be 1 or more, and got {}.", options.keep_best);
+  if (options.executions_per_trial < 1)
+    fail("Expected the tuner's executions_per_trial to be 1 or more, and got {}.", options.executions_per_trial);
   if (!options.tune_new_entries && options.hyperparameters.space().empty()) {
     fail("Without tune_new_entries, the tuner needs hyperparameters that say what to tune.");
   }
@@ -70,7 +86,14 @@ Hyperband::Hyperband(HyperModel hypermodel, const TunerOptions& options, const H
     : Tuner(std::move(hypermodel), options, hyperband_algorithm(hyperband)) {}
 
 RandomSearch::RandomSearch(HyperModel hypermodel, const TunerOptions& options, const RandomSearchOptions& random)
-    : Tuner(std::move(hypermodel), options, random_algorithm(random)) {}
+    : Tuner(std::move(hypermodel), options, one_round("RandomSearch", random.max_trials)) {}
+
+GridSearch::GridSearch(HyperModel hypermodel, const TunerOptions& options, const GridSearchOptions& grid)
+    : Tuner(std::move(hypermodel), options, grid_algorithm(grid)) {}
+
+BayesianOptimization::BayesianOptimization(HyperModel hypermodel, const TunerOptions& options,
+                                           const BayesianOptimizationOptions& bayesian)
+    : Tuner(std::move(hypermodel), options, bayesian_algorithm(bayesian)) {}
 
 void Tuner::search(const Data& x, const Data& y, const FitOptions& options) const {
   search([&](TrialFit& trial) { fit(trial.model, x, y, trial.options); }, options, Batch{x, y}.flatten());

@@ -33,6 +33,10 @@ struct TunerOptions {
   HyperParameters hyperparameters;
   /// Without it, only `hyperparameters` are tuned, and the others keep their defaults.
   bool tune_new_entries = true;
+  /// How often each trial is trained, from other initial weights. Its score is their mean, and its model the best one.
+  int64_t executions_per_trial = 1;
+  /// Each device of the strategy, on every rank, trains a trial of its own. Otherwise they share each trial's batches.
+  bool side_by_side = false;
 };
 
 /// What a function that trains a trial's model is given.
@@ -43,6 +47,8 @@ struct TrialFit {
   FitOptions options;
   /// None for the rehearsal, which checks the model and the data before the first trial.
   std::optional<int64_t> trial;
+  /// Which of the `executions_per_trial` this is, from 0.
+  int64_t execution = 0;
   /// The trainer may give the score itself: for each of its runs, such as folds, one number or one for each epoch. The
   /// trial's score is then the mean of the runs' best.
   std::vector<std::vector<double>> scores;
@@ -56,6 +62,18 @@ struct TrainerTraits {
   Config arguments;
   /// Called when a trial has been stored.
   std::function<void(const Trial& trial)> on_trial_end;
+  /// Whether it trains with copies of the search's callbacks, as trials side by side in one process need.
+  bool copies_callbacks = false;
+};
+
+struct BayesianOptimizationOptions {
+  int64_t max_trials = 10;
+  /// So many trials have random values. The default is three for each hyperparameter.
+  std::optional<int64_t> num_initial_points;
+  /// The noise in a score, as a share of the scores' variance.
+  double alpha = 1e-4;
+  /// How many deviations of hope an untried value gets. More explores more.
+  double beta = 2.6;
 };
 
 /// Searches for the hyperparameters that give the best score. It is a handle.
@@ -102,6 +120,9 @@ class Tuner {
     std::vector<SearchRound> rounds;
     /// Whether to end when every combination of values has been tried, where otherwise they repeat.
     bool ends_when_exhausted = false;
+    /// Without one of these, values are drawn at random.
+    bool is_grid = false;
+    std::optional<BayesianOptimizationOptions> bayesian;
   };
 
  protected:
@@ -132,6 +153,22 @@ struct RandomSearchOptions {
 /// Trains models with random values, each set of values at most once.
 struct RandomSearch : Tuner {
   RandomSearch(HyperModel hypermodel, const TunerOptions& options, const RandomSearchOptions& random = {});
+};
+
+struct GridSearchOptions {
+  /// With none, the whole grid.
+  std::optional<int64_t> max_trials;
+};
+
+/// Tries every combination of values, in order. A range without a step gives 10 values.
+struct GridSearch : Tuner {
+  GridSearch(HyperModel hypermodel, const TunerOptions& options, const GridSearchOptions& grid = {});
+};
+
+/// Fits a Gaussian process to the scores so far, and tries the values with the best upper confidence bound.
+struct BayesianOptimization : Tuner {
+  BayesianOptimization(HyperModel hypermodel, const TunerOptions& options,
+                       const BayesianOptimizationOptions& bayesian = {});
 };
 
 }  // namespace tahr

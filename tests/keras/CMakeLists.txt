@@ -6,3 +6,5 @@ set_target_properties(keras_registered PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PRO
 set(pytest ${PROJECT_SOURCE_DIR}/.conda-keras/bin/pytest -q ${CMAKE_CURRENT_SOURCE_DIR} --bin=${PROJECT_BINARY_DIR}/bin)
 add_test(NAME keras COMMAND ${pytest} -m "not slow")
 add_test(NAME keras_slow COMMAND ${pytest} -m slow CONFIGURATIONS Full)
+add_test(NAME keras_layers_on_xla COMMAND ${PROJECT_SOURCE_DIR}/.conda-keras/bin/pytest -q
+         ${CMAKE_CURRENT_SOURCE_DIR}/test_layers.py --bin=${PROJECT_BINARY_DIR}/bin --device=xla-cpu:8 CONFIGURATIONS Full)

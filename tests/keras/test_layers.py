@@ -11,16 +11,20 @@ from keras import layers
 
 suite = Suite()
 FIRST = "channels_first"
+VOLUME = (4, 5, 3, 2)
+RGB = (8, 6, 3)
+SOUND = (64, 2)
+UNIT = {"value_range": (0, 1)}
 SCORES = {"return_attention_scores": True}
 
 
 def case(name, *arguments, on=None, masked=False, ids=0, random=False, call=None, **options):
     """A layer on inputs of the shapes `on`, with `call` as the options of its call."""
-    shapes = on or [IMAGE if "2D" in name else STEPS]
+    shapes = on or [VOLUME if "3D" in name else IMAGE if "2D" in name else STEPS]
 
     def apply(*inputs):
         layer = getattr(layers, name)(*arguments, **options)
-        together = len(inputs) > 1 and name != "MultiHeadAttention"
+        together = len(inputs) > 1 and name not in ("MultiHeadAttention", "GroupQueryAttention")
         return layer(*([list(inputs)] if together else inputs), **(call or {}))
 
     title = label(name, *arguments, **options, **(call or {}), **({"on": on} if on else {}))
@@ -207,6 +211,132 @@ suite.add(
     weighted=True,
 )
 
+
+def picture(name, *arguments, on=RGB, **options):
+    """An image layer, on pixels from 0 to 1."""
+    branch = case(name, *arguments, on=[on], **options)
+    return replace(branch, apply=lambda x: branch.apply(layers.Activation("sigmoid")(x)))
+
+
+def stack():
+    return [layers.LSTMCell(3), layers.GRUCell(2), layers.SimpleRNNCell(2)]
+
+
+def one_step(name, states):
+    def apply(x, *given):
+        return getattr(layers, name)(4)(x, list(given))
+
+    return Branch(label(name), apply, (VECTOR,) * (1 + states))
+
+
+def there_and_back(**options):
+    def apply(ids):
+        layer = layers.ReversibleEmbedding(5, 3, **options)
+        return layer(layer(ids), reverse=True)
+
+    return Branch(label("ReversibleEmbedding", **options), apply, ((6,),), ids=5)
+
+
+suite.add(
+    case("Conv3D", 3, (2, 3, 2), strides=(1, 2, 1), padding="same", activation="elu"),
+    case("MaxPooling3D", 2, padding="same"),
+    case("AdaptiveAveragePooling2D", (4, 2)),
+    case("GroupQueryAttention", 3, 4, 2, on=[STEPS, (5, 4)], masked=True),
+    wrapped("RNN", stack, "stack", return_sequences=True, return_state=True, masked=True),
+    wrapped("SpectralNormalization", lambda: layers.Dense(3), "Dense"),
+    picture("Resizing", 5, 9),
+    picture("RandomFlip", random=True),
+    picture("RandomRotation", (0.1, 0.1)),
+)
+
+suite.add(
+    case("Conv3D", 4, 2, dilation_rate=2, groups=2, data_format=FIRST, on=[(4, 5, 3, 4)]),
+    case("Conv3DTranspose", 2, (2, 3, 2), strides=(2, 1, 2), padding="same"),
+    case("Conv3DTranspose", 2, 2, strides=2, output_padding=1, data_format=FIRST),
+    case("MaxPooling3D", (2, 3, 1), strides=1, data_format=FIRST),
+    case("AveragePooling3D", 2, padding="same"),
+    case("GlobalMaxPooling3D", keepdims=True),
+    case("GlobalAveragePooling3D", FIRST),
+    case("AdaptiveAveragePooling1D", 4),
+    case("AdaptiveAveragePooling3D", (3, 2, 2)),
+    case("AdaptiveMaxPooling1D", 4),
+    case("AdaptiveMaxPooling2D", (4, 2), FIRST, on=[(4, 6, 5)]),
+    case("AdaptiveMaxPooling3D", 2),
+    case("ZeroPadding3D", ((1, 0), (0, 2), (1, 1))),
+    case("Cropping3D", ((1, 0), (0, 2), (1, 0)), FIRST),
+    case("UpSampling3D", (2, 1, 3)),
+    case("GroupQueryAttention", 2, 2, 1, use_bias=False, on=[STEPS, STEPS], call={"use_causal_mask": True} | SCORES),
+    case("TernaryDense", 3, activation="tanh"),
+    there_and_back(),
+    there_and_back(tie_weights=False, logit_soft_cap=2.0),
+    wrapped("SpectralNormalization", lambda: layers.Conv1D(2, 2), "Conv1D", power_iterations=3),
+    case("MelSpectrogram", 32, 8, num_mel_bins=4, on=[(64,)]),
+    case("MelSpectrogram", 32, 8, 16, "hamming", num_mel_bins=4, power_to_db=False, mag_exp=1.0, on=[(64,)]),
+    *(case("STFTSpectrogram", mode, 16, on=[SOUND]) for mode in ("log", "magnitude", "psd", "real", "imag", "stft")),
+    case("STFTSpectrogram", "psd", 12, 4, 16, "hamming", True, "spectrum", "same", True, on=[SOUND]),
+    slow=True,
+)
+
+suite.add(
+    *(one_step(name, states) for name, states in (("SimpleRNNCell", 1), ("GRUCell", 1), ("LSTMCell", 2))),
+    wrapped("RNN", lambda: layers.LSTMCell(3), "LSTMCell", go_backwards=True, masked=True),
+    wrapped("RNN", lambda: layers.GRUCell(3, reset_after=False), "GRUCell", return_state=True),
+    Branch("StackedRNNCells()", lambda x: layers.RNN(layers.StackedRNNCells(stack()))(x)),
+    wrapped("Bidirectional", lambda: layers.RNN(layers.GRUCell(2), return_sequences=True), "RNN", masked=True),
+    case("ConvLSTM1D", 2, 3, on=[IMAGE], return_sequences=True),
+    case("ConvLSTM2D", 2, 2, strides=2, padding="same", on=[VOLUME], return_state=True),
+    case("ConvLSTM2D", 2, 2, data_format=FIRST, go_backwards=True, on=[VOLUME]),
+    case("ConvLSTM3D", 2, 2, padding="same", on=[(2, *VOLUME)]),
+    slow=True,
+)
+
+# With a range of one value, a random layer's training can be compared too.
+suite.add(
+    *(picture("Resizing", 5, 9, kind, antialias=True) for kind in ("nearest", "bicubic", "lanczos3")),
+    picture("Resizing", 4, 6, crop_to_aspect_ratio=True),
+    picture("Resizing", 6, 8, pad_to_aspect_ratio=True, fill_value=0.5),
+    picture("CenterCrop", 5, 3),
+    picture("CenterCrop", 10, 4),
+    picture("AutoContrast", **UNIT),
+    picture("RandomZoom", (0.2, 0.2), (-0.3, -0.3), "constant"),
+    picture("RandomTranslation", (0.2, 0.2), (-0.1, -0.1), "wrap"),
+    picture("RandomBrightness", (0.1, 0.1), **UNIT),
+    picture("RandomGrayscale", 1.0),
+    picture("RandomColorDegeneration", (0.4, 0.4), **UNIT),
+    picture("RandomSharpness", (0.7, 0.7), **UNIT),
+    picture("RandomInvert", (1.0, 1.0), **UNIT),
+    Branch("Pipeline()", lambda x: layers.Pipeline([layers.CenterCrop(4, 4), layers.Rescaling(2.0)])(x), (RGB,)),
+    slow=True,
+)
+
+# tests/python/with_keras/test_augmentations.py compares what these do in training.
+suite.add(
+    picture("RandomCrop", 8, 6, random=True),
+    picture("RandomShear", 0.2, 0.1, random=True),
+    picture("RandomPerspective", random=True),
+    picture("Mosaic", random=True),
+    picture("MixUp", random=True),
+    picture("CutMix", random=True),
+    picture("RandomContrast", (0.2, 0.3), random=True, **UNIT),
+    picture("RandomHue", 0.3, random=True, **UNIT),
+    picture("RandomSaturation", (0.2, 0.7), random=True, **UNIT),
+    picture("RandomPosterization", (2, 5), random=True, **UNIT),
+    picture("RandomColorJitter", brightness_factor=0.2, hue_factor=0.1, random=True, **UNIT),
+    picture("Solarization", 0.1, 0.5, random=True, **UNIT),
+    picture("ContrastLimitedAdaptiveHistogramEqualization", tile_grid_size=(2, 2), random=True, **UNIT),
+    *(
+        picture(name, random=True, **UNIT)
+        for name in "AugMix Equalization RandAugment RandomElasticTransform RandomErasing RandomGaussianBlur".split()
+    ),
+    slow=True,
+)
+
+suite.add(
+    *(case("CategoryEncoding", 5, mode, on=[(3,)], ids=5) for mode in ("one_hot", "multi_hot", "count")),
+    case("Dense", 2),
+    slow=True,
+)
+
 ACTIVATIONS = """celu elu exponential gelu glu hard_shrink hard_sigmoid hard_silu hard_tanh leaky_relu linear
 log_sigmoid log_softmax mish relu relu6 selu sigmoid silu soft_shrink softmax softplus softsign sparse_plus
 sparse_sigmoid sparsemax squareplus tanh tanh_shrink""".split()
@@ -251,7 +381,10 @@ def test_every_name_has_a_case(registered):
     covered = {branch.name.partition("(")[0] for branch in suite.branches()}
     in_every_model = {"InputLayer", "Functional", "Sequential", "Model"}
     not_in_keras_3 = {"AddLoss", "AddMetric", "Gan", "ThresholdedReLU"}
-    assert registered["layers"] - in_every_model - not_in_keras_3 == covered
+    # Keras needs TensorFlow for the tables, which tests/python/with_tensorflow compares. ConvNeXt has LayerScale.
+    elsewhere = {"Discretization", "HashedCrossing", "Hashing", "IntegerLookup", "StringLookup", "LayerScale"}
+    covered = {name.replace("GroupQuery", "GroupedQuery") for name in covered}
+    assert registered["layers"] - in_every_model - not_in_keras_3 - elsewhere - {"GroupQueryAttention"} == covered
     assert registered["activations"] - {"hard_sigmoid_keras2"} == set(ACTIVATIONS)
     assert registered["initializers"] == set(INITIALIZERS)
     assert registered["regularizers"] == {type(regularizer).__name__ for regularizer in REGULARIZERS}

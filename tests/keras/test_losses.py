@@ -24,6 +24,7 @@ PER_SAMPLE = [
     ("SparseCategoricalCrossentropy", "labels", {}),
     ("BinaryFocalCrossentropy", "binary", {"apply_class_balancing": True}),
     ("CategoricalFocalCrossentropy", "one_hot", {}),
+    ("SparseCategoricalFocalCrossentropy", "labels", {"gamma": 1.5}),
     ("CategoricalGeneralizedCrossEntropy", "labels", {"q": 0.7}),
 ]
 OPTIONS = [

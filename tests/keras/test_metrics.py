@@ -44,6 +44,17 @@ CASES = [
 ]
 # Keras has these only for (rows, classes).
 FLAT_CASES = [
+    ("PearsonCorrelation", "real", {}),
+    ("ConcordanceCorrelation", "real", {}),
+    ("PrecisionAtRecall", "binary", {"recall": 0.6}),
+    ("RecallAtPrecision", "binary", {"precision": 0.5, "num_thresholds": 20}),
+    ("SensitivityAtSpecificity", "one_hot", {"specificity": 0.6, "class_id": 1}),
+    ("SpecificityAtSensitivity", "binary", {"sensitivity": 0.4}),
+    ("BinaryIoU", "binary", {"threshold": 0.4}),
+    ("IoU", "labels", {"num_classes": 4, "target_class_ids": [0, 2], "sparse_y_pred": False}),
+    ("MeanIoU", "labels", {"num_classes": 4, "sparse_y_pred": False, "ignore_class": 1}),
+    ("OneHotIoU", "one_hot", {"num_classes": 4, "target_class_ids": [1, 3]}),
+    ("OneHotMeanIoU", "one_hot", {"num_classes": 4}),
     ("Recall", "one_hot", {"class_id": 1, "thresholds": 0.2}),
     ("AUC", "binary", {"multi_label": True, "num_labels": 4, "label_weights": [1, 2, 3, 4]}),
     ("R2Score", "real", {}),

@@ -27,6 +27,15 @@ QUICK = [
     ("Adadelta", {"learning_rate": 5.0, "gradient_accumulation_steps": 3}),
 ]
 SLOW = [
+    ("Adafactor", {"learning_rate": 0.05}),
+    ("Adafactor", {"learning_rate": 0.05, "relative_step": False, "clip_threshold": 0.5, "weight_decay": 0.1}),
+    ("Ftrl", {"learning_rate": 0.1, "l1_regularization_strength": 0.01, "l2_shrinkage_regularization_strength": 0.1}),
+    ("Lamb", {"learning_rate": 0.02, "weight_decay": 0.1}),
+    ("Lion", {"learning_rate": 0.02}),
+    ("Muon", {"learning_rate": 0.02}),
+    ("Muon", {"learning_rate": 0.02, "nesterov": False, "ns_steps": 3}),
+    ("ScheduleFreeAdamW", {"learning_rate": 0.02, "warmup_steps": 3, "weight_decay": 0.1}),
+    ("LossScaleOptimizer", {"inner_optimizer": keras.optimizers.Adam(0.02), "dynamic_growth_steps": 3}),
     *((name, {}) for name in ("SGD", "Adam", "AdamW", "Adamax", "Nadam", "RMSprop", "Adagrad")),
     *(("SGD", {"learning_rate": schedule}) for schedule in SCHEDULES),
     ("SGD", {"learning_rate": 0.1, "momentum": 0.8, "weight_decay": 0.2}),
@@ -76,5 +85,5 @@ def test_keras_then_tahr_then_keras_equals_keras_alone(name, options, tahr):
 
 
 def test_every_optimizer_and_schedule_has_a_case(registered):
-    assert registered["optimizers"] == {name for name, _ in QUICK}
+    assert registered["optimizers"] | {"LossScaleOptimizer"} == {name for name, _ in QUICK + SLOW}
     assert registered["schedules"] == {type(schedule).__name__ for schedule in SCHEDULES}

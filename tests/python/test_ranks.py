@@ -219,3 +219,19 @@ def test_two_networks_end_with_the_weights_of_one_process(run, tmp_path):
         weight.numpy().size for weight in tahr.load_model(tmp_path / "one.keras").trainable_weights
     )
     assert 1 < int(done.stdout) / (9 * gradient_bytes) < 2
+
+
+SEARCH = """
+trained = []
+note = tahr.callbacks.LambdaCallback(on_train_begin=lambda logs: trained.append(1))
+search = tahr.tuner.RandomSearch(lambda hp: make(hp.Int("units", 2, 40)), "loss", 5, seed=1, directory=sys.argv[1], side_by_side=True)
+search.search(x, y, epochs=2, batch_size=8, callbacks=[note], verbose=0)
+scores = [round(trial.score, 4) for trial in search.trials.values()]
+print(len(trained), scores, round(search.get_best_models()[0].evaluate(x, y, verbose=0), 4))
+"""
+
+
+def test_each_rank_trains_trials_of_its_own(run):
+    alone, together = run(SEARCH, "alone", launcher=[]), run(SEARCH, "together")
+    assert together.returncode == 0, together.stderr
+    assert alone.stdout.startswith("5 ") and together.stdout == "3" + alone.stdout[1:]

@@ -107,7 +107,8 @@ class PjrtBackend : public Backend {
       : group_(std::move(group)),
         client_(*group_->client),
         cache_(std::move(cache)),
-        flags_(std::move(flags)),
+        given_flags_(std::move(flags)),
+        flags_(given_flags_),
         identity_(compiler_identity(client_)) {
     // By default, a maximum on the CPU may drop a NaN.
     if (client_.is_cpu()) flags_.push_back({"xla_cpu_enable_fast_min_max", false});
@@ -122,6 +123,16 @@ class PjrtBackend : public Backend {
 
   int device_count() const override { return group_->job_size(); }
   bool spans_job() const override { return group_->job_size() > group_->size(); }
+
+  std::vector<std::shared_ptr<Backend>> single_devices() override {
+    for (int i = static_cast<int>(singles_.size()); device_count() > 1 && i < group_->size(); ++i) {
+      const int id = group_->ids[group_->first + i];
+      const auto one = std::make_shared<DeviceGroup>(group_->client, group_->devices.subspan(i, 1),
+                                                     sprint("{} #{}", name(), group_->first + i), std::vector{id});
+      singles_.push_back(std::make_shared<PjrtBackend>(one, cache_, given_flags_));
+    }
+    return singles_;
+  }
 
   bool has_kernel(const Node& node) const override { return stablehlo::writes_whole(node.op); }
 
@@ -200,8 +211,10 @@ class PjrtBackend : public Backend {
   GroupPtr group_;
   const Client& client_;
   CompileCache cache_;
+  Options given_flags_;
   Options flags_;
   std::string identity_;
+  std::vector<std::shared_ptr<Backend>> singles_;
 };
 
 /// A pod's plugin doesn't return until every host has started it.

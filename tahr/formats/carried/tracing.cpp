@@ -358,7 +358,7 @@ bool needs_code(const Layer& layer) {
   if (is_plain_model(layer)) return std::ranges::any_of(layer.layers(), needs_code);
   if (op_of(layer)) return false;
   // A built-in layer makes its other parts itself.
-  for (const auto& [option, inner] : constructed_from(layer)) {
+  for (const Layer& inner : constructed_from(layer)) {
     if (needs_code(inner)) return true;
   }
   return has_users_option(layer);

@@ -92,20 +92,7 @@ std::string upgrade_merge(Config& config) {
   return classes[old["mode"].as_string()].as_string();
 }
 
-/// An RNN of one of Keras's own cells is the layer that has that cell inside.
-std::string upgrade_rnn(Config& config) {
-  const Config cell = config["cell"];
-  if (!is_built_in_cell(cell)) fail("tahr has an RNN only of one LSTMCell, GRUCell or SimpleRNNCell.");
-  config.erase("cell");
-  for (const auto& [key, value] : cell.at("config").as_dict()) {
-    if (key != "name" && (key != "trainable" || value == Config(false))) config.set(key, value);
-  }
-  const std::string& name = cell["class_name"].as_string();
-  return name.substr(0, name.rfind("Cell"));
-}
-
 std::string upgrade_class(const std::string& name, Config& config) {
-  if (name == "RNN") return upgrade_rnn(config);
   if (name == "Merge") return upgrade_merge(config);
   if (name == "CuDNNLSTM" || name == "CuDNNGRU") {
     config.set("activation", "tanh").set("recurrent_activation", "sigmoid");
@@ -131,7 +118,7 @@ void upgrade_options(const std::string& name, Config& config, const FileOrigin& 
   if (name.starts_with("SeparableConv") || name.starts_with("DepthwiseConv")) {
     drop(config, {"kernel_initializer", "kernel_regularizer", "kernel_constraint"});
   }
-  if (!among(name, {"Conv1D", "Conv2D"}) && config["groups"] == Config(1)) config.erase("groups");
+  if (!among(name, {"Conv1D", "Conv2D", "Conv3D"}) && config["groups"] == Config(1)) config.erase("groups");
   // Keras 2 noted the type of a layer's first input there, and cast only to floats.
   const std::string dtype = config["dtype"].is_string() ? config["dtype"].as_string() : "float32";
   if (origin.before(3) && name != "InputLayer" && dtype.find("float") == std::string::npos) config.erase("dtype");
@@ -160,11 +147,6 @@ Config plain(const Config& value) {
   return Config::dict(std::move(entries));
 }
 
-bool is_built_in_cell(const Config& entry) {
-  return entry.contains("class_name") &&
-         among(entry["class_name"].as_string(), {"LSTMCell", "GRUCell", "SimpleRNNCell"}) && !is_custom(entry, {});
-}
-
 std::string bare_name(const Config& registered_name) {
   const std::string& name = registered_name.as_string();
   return name.substr(name.rfind('>') + 1);
@@ -176,8 +158,9 @@ bool is_keras_op(const Config& entry, const FileOrigin& origin) {
     const std::string& module = entry["module"].as_string();
     return module.find(".ops") != std::string::npos || module == "keras.src.activations.activations";
   }
-  // An .h5 file doesn't name modules, but every layer has `trainable`.
-  return !origin.before(3) && entry.contains("inbound_nodes") && entry["class_name"] != Config("InputLayer") &&
+  // An .h5 file doesn't name modules, but nearly every layer has `trainable`.
+  const bool is_bare_layer = among(entry["class_name"].as_string(), {"InputLayer", "Discretization", "HashedCrossing"});
+  return !origin.before(3) && entry.contains("inbound_nodes") && !is_bare_layer &&
          !entry["config"].contains("trainable") && !entry["config"].contains("layers");
 }
 
@@ -219,7 +202,11 @@ Config upgrade_op(const Config& entry) {
       {{"module", entry["module"]}, {"class_name", bare_name(entry.at("class_name"))}, {"config", config}});
 }
 
-Config spell_for_keras3(Config layer_config) {
+Config spell_for_keras3(const std::string& class_name, Config layer_config) {
+  // Their constructors take no other keywords.
+  if (class_name == "Pipeline") drop(layer_config, {"trainable", "dtype"});
+  if (class_name == "Discretization") layer_config.erase("trainable");
+  if (class_name == "StringLookup") layer_config.erase("oov_method");
   for (const char* key : {"activation", "recurrent_activation"}) {
     if (layer_config[key] == kOldHardSigmoid) layer_config.set(key, old_hard_sigmoid_as_layers());
   }

@@ -48,9 +48,6 @@ bool is_keras_op(const Config& entry, const FileOrigin& origin);
 /// Whether an object's class is the author's own, whatever its name.
 bool is_custom(const Config& entry, const FileOrigin& origin);
 
-/// Whether it is a cell that becomes part of its RNN, and is no layer of its own.
-bool is_built_in_cell(const Config& entry);
-
 /// A layer's {class_name, config} as Keras 3 has it. Layers inside it stay as they are. Options at values that do
 /// nothing are dropped; any other is kept, so a layer that doesn't know it refuses it.
 Config upgrade_layer(const Config& entry, const FileOrigin& origin);
@@ -59,7 +56,7 @@ Config upgrade_layer(const Config& entry, const FileOrigin& origin);
 Config upgrade_op(const Config& entry);
 
 /// The reverse, for the few settings that Keras 3 has no name for.
-Config spell_for_keras3(Config layer_config);
+Config spell_for_keras3(const std::string& class_name, Config layer_config);
 
 /// A Sequential's or a Functional's config in one form, with its layers' own configs as they are:
 ///  - a Sequential has `layers`, which start with an InputLayer if its input's shape is known;

@@ -43,12 +43,42 @@ std::string letters(int first, int count) {
   return std::string("abcdefghijklmnopqrstuvwxyz").substr(first, count);
 }
 
-class MultiHeadAttentionLayer : public Configured<MultiHeadAttentionOptions, LayerImpl> {
+/// The sizes of the heads, and where Keras stores their projections.
+struct Heads {
+  Shape of_queries;
+  Shape of_keys;
+  int64_t value_dim;
+  std::optional<Ints> output_shape;
+  std::optional<Ints> attention_axes;
+  const char* attribute_prefix;
+};
+
+Heads heads_of(const MultiHeadAttentionOptions& options) {
+  const Shape sizes{options.num_heads, options.key_dim};
+  return {sizes, sizes, options.value_dim.value_or(options.key_dim), options.output_shape, options.attention_axes, ""};
+}
+
+Heads heads_of(const GroupedQueryAttentionOptions& options) {
+  if (options.num_query_heads % options.num_key_value_heads != 0) {
+    fail("GroupedQueryAttention's {} query heads don't divide among {} key and value heads. Make them a multiple.",
+         options.num_query_heads, options.num_key_value_heads);
+  }
+  return {{options.num_query_heads, options.head_dim},
+          {options.num_key_value_heads, options.head_dim},
+          options.head_dim,
+          {},
+          {},
+          "_"};
+}
+
+template <class Options>
+class HeadedAttention : public Configured<Options, LayerImpl> {
  public:
-  MultiHeadAttentionLayer(const std::string& class_name, const Options& options) : Configured(class_name, options) {
+  HeadedAttention(const std::string& class_name, const Options& options)
+      : Configured<Options, LayerImpl>(class_name, options), heads_(heads_of(options)) {
     // Keras applies it to each projection instead.
-    activity_regularizer = {};
-    if (options_.dropout > 0) seed_ = add_seed_generator(options_.seed);
+    this->activity_regularizer = {};
+    if (options_.dropout > 0) seed_ = this->add_seed_generator(options_.seed);
   }
 
   void build(const std::vector<Shape>& inputs) override {
@@ -56,21 +86,23 @@ class MultiHeadAttentionLayer : public Configured<MultiHeadAttentionOptions, Lay
     const Shape& query = inputs[0];
     if (inputs[1].rank() != query.rank()) fail("The query and the value must have the same number of axes.");
     plan_products(query.rank());
-    const Shape of_keys{options_.num_heads, options_.key_dim};
-    const Shape of_values{options_.num_heads, options_.value_dim.value_or(options_.key_dim)};
-    const Shape output = options_.output_shape ? Shape(*options_.output_shape) : Shape{known_size(query, -1)};
-    query_ = track(projection("query", query, 1, of_keys), "query_dense");
-    key_ = track(projection("key", inputs.back(), 1, of_keys), "key_dense");
-    if (options_.use_gate) gate_ = track(projection("gate", query, 1, of_values, "sigmoid"), "_gate_dense");
-    value_ = track(projection("value", inputs[1], 1, of_values), "value_dense");
-    output_ = track(projection("attention_output", query.sub(0, -1) + of_values, 2, output), "output_dense");
+    const Shape of_results = heads_.of_queries.with(1, heads_.value_dim);
+    const Shape output = heads_.output_shape ? Shape(*heads_.output_shape) : Shape{known_size(query, -1)};
+    const auto held = [&](const char* attribute, const Layer& layer) {
+      return this->track(layer, sprint("{}{}_dense", heads_.attribute_prefix, attribute));
+    };
+    query_ = held("query", projection("query", query, 1, heads_.of_queries));
+    key_ = held("key", projection("key", inputs.back(), 1, heads_.of_keys));
+    if (options_.use_gate) gate_ = this->track(projection("gate", query, 1, of_results, "sigmoid"), "_gate_dense");
+    value_ = held("value", projection("value", inputs[1], 1, heads_.of_keys.with(1, heads_.value_dim)));
+    output_ = held("output", projection("attention_output", query.sub(0, -1) + of_results, 2, output));
   }
 
   Tensors call(const Tensors& inputs, const Call& call) override {
     expect_input_count(inputs.size(), 2, 3);
     const Tensor& query = inputs[0];
-    Tensor scores =
-        ops::einsum(score_equation_, {query_(query) * (1 / std::sqrt(options_.key_dim)), key_(inputs.back())});
+    Tensor scores = ops::einsum(
+        score_equation_, {query_(query) * (1 / std::sqrt(heads_.of_keys[1])), for_each_head(key_(inputs.back()))});
     Tensor allowed = attention_mask(inputs, call.options);
     while (allowed.defined() && allowed.rank() < scores.rank()) {
       allowed = ops::expand_dims(allowed, std::max(allowed.rank() - 2 * attended_, 0));
@@ -83,13 +115,20 @@ class MultiHeadAttentionLayer : public Configured<MultiHeadAttentionOptions, Lay
     if (allowed.defined() && general) weights = ops::where(allowed, weights, 0);
 
     const Tensor kept = call.training ? random::dropout(weights, options_.dropout, {.seed = seed_}) : weights;
-    Tensor mixed = ops::einsum(mix_equation_, {kept, value_(inputs[1])});
+    Tensor mixed = ops::einsum(mix_equation_, {kept, for_each_head(value_(inputs[1]))});
     if (gate_.defined()) mixed = mixed * gate_(query);
     const Tensor output = output_(mixed).with_mask(query.mask());
     return call.options.return_attention_scores ? Tensors{output, weights} : Tensors{output};
   }
 
  private:
+  using Configured<Options, LayerImpl>::options_;
+
+  Tensor for_each_head(const Tensor& shared) const {
+    const int64_t sharers = heads_.of_queries[0] / heads_.of_keys[0];
+    return sharers == 1 ? shared : ops::repeat(shared, sharers, -2);
+  }
+
   /// Takes the last `summed` axes of `input` to axes of the sizes `made`.
   Layer projection(const char* name, const Shape& input, int summed, const Shape& made,
                    const char* activation = "linear") const {
@@ -107,14 +146,14 @@ class MultiHeadAttentionLayer : public Configured<MultiHeadAttentionOptions, Lay
                              .bias_constraint = options_.bias_constraint,
                              .activity_regularizer = options_.activity_regularizer,
                              .name = name});
-    layer.set_dtype_policy(dtype_policy()).build(input);
+    layer.set_dtype_policy(this->dtype_policy()).build(input);
     return layer;
   }
 
   /// The scores' axes are the shared ones with the heads, then the query's attended ones, then the key's.
   void plan_products(int input_rank) {
-    Ints axes = options_.attention_axes.value_or(Ints());
-    for (int axis = 1; !options_.attention_axes && axis < input_rank - 1; ++axis) axes.push_back(axis);
+    Ints axes = heads_.attention_axes.value_or(Ints());
+    for (int axis = 1; !heads_.attention_axes && axis < input_rank - 1; ++axis) axes.push_back(axis);
     const std::string query = letters(0, input_rank + 1);
     std::string key = query;
     std::string shared = query.substr(0, input_rank);
@@ -147,6 +186,7 @@ class MultiHeadAttentionLayer : public Configured<MultiHeadAttentionOptions, Lay
     return allowed;
   }
 
+  Heads heads_;
   std::optional<SeedGenerator> seed_;
   Layer query_;
   Layer key_;
@@ -231,7 +271,31 @@ class AdditiveAttentionLayer : public ScoredAttention<AdditiveAttentionOptions> 
   }
 };
 
+template <class Options>
+void describe_projections(Fields& fields, Options& options) {
+  fields("sliding_window", options.sliding_window).between(1, INT32_MAX);
+  fields.ignored("flash_attention");
+  fields("kernel_initializer", options.kernel_initializer);
+  fields("bias_initializer", options.bias_initializer);
+  fields("kernel_regularizer", options.kernel_regularizer);
+  fields("bias_regularizer", options.bias_regularizer);
+  fields("activity_regularizer", options.activity_regularizer);
+  fields("kernel_constraint", options.kernel_constraint);
+  fields("bias_constraint", options.bias_constraint);
+  fields("use_gate", options.use_gate);
+  fields("seed", options.seed);
+}
+
 }  // namespace
+
+void GroupedQueryAttentionOptions::describe(Fields& fields) {
+  fields("head_dim", head_dim).required().at_least(1);
+  fields("num_query_heads", num_query_heads).required().at_least(1);
+  fields("num_key_value_heads", num_key_value_heads).required().at_least(1);
+  fields("dropout", dropout).between(0, 1);
+  fields("use_bias", use_bias);
+  describe_projections(fields, *this);
+}
 
 void MultiHeadAttentionOptions::describe(Fields& fields) {
   fields("num_heads", num_heads).required().at_least(1);
@@ -241,17 +305,7 @@ void MultiHeadAttentionOptions::describe(Fields& fields) {
   fields("use_bias", use_bias);
   fields("output_shape", output_shape).at_least(1);
   fields("attention_axes", attention_axes);
-  fields("sliding_window", sliding_window).between(1, INT32_MAX);
-  fields.ignored("flash_attention");
-  fields("kernel_initializer", kernel_initializer);
-  fields("bias_initializer", bias_initializer);
-  fields("kernel_regularizer", kernel_regularizer);
-  fields("bias_regularizer", bias_regularizer);
-  fields("activity_regularizer", activity_regularizer);
-  fields("kernel_constraint", kernel_constraint);
-  fields("bias_constraint", bias_constraint);
-  fields("use_gate", use_gate);
-  fields("seed", seed);
+  describe_projections(fields, *this);
 }
 
 void AttentionOptions::describe(Fields& fields) {
@@ -268,9 +322,22 @@ void AdditiveAttentionOptions::describe(Fields& fields) {
 }
 
 MultiHeadAttention::MultiHeadAttention(int64_t num_heads, int64_t key_dim, const MultiHeadAttentionOptions& options)
-    : Layer(make_layer<MultiHeadAttentionLayer>("MultiHeadAttention",
-                                                with(with(options, &MultiHeadAttentionOptions::num_heads, num_heads),
-                                                     &MultiHeadAttentionOptions::key_dim, key_dim))) {}
+    : Layer(make_layer<HeadedAttention<MultiHeadAttentionOptions>>(
+          "MultiHeadAttention", with(with(options, &MultiHeadAttentionOptions::num_heads, num_heads),
+                                     &MultiHeadAttentionOptions::key_dim, key_dim))) {}
+
+GroupedQueryAttention::GroupedQueryAttention(int64_t head_dim, int64_t num_query_heads, int64_t num_key_value_heads,
+                                             const GroupedQueryAttentionOptions& options) {
+  GroupedQueryAttentionOptions all = options;
+  all.head_dim = head_dim;
+  all.num_query_heads = num_query_heads;
+  all.num_key_value_heads = num_key_value_heads;
+  Layer::operator=(make_layer<HeadedAttention<GroupedQueryAttentionOptions>>("GroupedQueryAttention", all));
+}
+
+bool has_attention_heads(const Layer& layer) {
+  return layer.class_name() == "MultiHeadAttention" || layer.class_name() == "GroupedQueryAttention";
+}
 
 Attention::Attention(const AttentionOptions& options) : Layer(make_layer<AttentionLayer>("Attention", options)) {}
 
@@ -278,7 +345,9 @@ AdditiveAttention::AdditiveAttention(const AdditiveAttentionOptions& options)
     : Layer(make_layer<AdditiveAttentionLayer>("AdditiveAttention", options)) {}
 
 void register_attention(Registry<Layer>& registry) {
-  register_layer<MultiHeadAttentionLayer>(registry, {"MultiHeadAttention"});
+  register_layer<HeadedAttention<MultiHeadAttentionOptions>>(registry, {"MultiHeadAttention"});
+  register_layer<HeadedAttention<GroupedQueryAttentionOptions>>(registry, {"GroupedQueryAttention"});
+  registry.alias("GroupQueryAttention", "GroupedQueryAttention");
   register_layer<AttentionLayer>(registry, {"Attention"});
   register_layer<AdditiveAttentionLayer>(registry, {"AdditiveAttention"});
 }

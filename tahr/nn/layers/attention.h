@@ -42,6 +42,39 @@ struct MultiHeadAttention : Layer {
   MultiHeadAttention(int64_t num_heads, int64_t key_dim, const MultiHeadAttentionOptions& options = {});
 };
 
+struct GroupedQueryAttentionOptions {
+  int64_t head_dim = 0;
+  int64_t num_query_heads = 0;
+  /// It must divide `num_query_heads`.
+  int64_t num_key_value_heads = 0;
+  double dropout = 0;
+  bool use_bias = true;
+  std::optional<int64_t> sliding_window;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer bias_initializer = "zeros";
+  Regularizer kernel_regularizer;
+  Regularizer bias_regularizer;
+  Regularizer activity_regularizer;
+  Constraint kernel_constraint;
+  Constraint bias_constraint;
+  bool use_gate = false;
+  std::optional<int64_t> seed;
+  std::string name;
+  bool trainable = true;
+  void describe(Fields& fields);
+};
+
+/// MultiHeadAttention in which several heads share their keys and values (Ainslie and others, 2023).
+struct GroupedQueryAttention : Layer {
+  GroupedQueryAttention(int64_t head_dim, int64_t num_query_heads, int64_t num_key_value_heads,
+                        const GroupedQueryAttentionOptions& options = {});
+};
+
+using GroupQueryAttention = GroupedQueryAttention;
+
+/// Whether the layer takes its query, value and key as separate arguments in Keras.
+bool has_attention_heads(const Layer& layer);
+
 struct AttentionOptions {
   /// Learns a factor for the scores.
   bool use_scale = false;

@@ -4,6 +4,7 @@
 #include "tahr/graph/ops.h"
 #include "tahr/nn/layers/configured.h"
 #include "tahr/nn/layers/image_layout.h"
+#include "tahr/ops/convolutions.h"
 
 namespace tahr {
 namespace {
@@ -15,7 +16,6 @@ class Convolution : public Configured<Options> {
   Convolution(const std::string& class_name, const Options& options)
       : Configured<Options>(class_name, options), layout_(class_name, options_.data_format) {
     if (options_.kernel_size.empty()) fail("{} needs the option 'kernel_size'.", class_name);
-    window_ = {as_pair(options_.kernel_size), as_pair(options_.strides), as_pair(options_.dilation_rate)};
   }
 
   void build(const Shape& input) final {
@@ -28,10 +28,10 @@ class Convolution : public Configured<Options> {
   }
 
   Tensor call(const Tensor& x, const Call& /*call*/) final {
-    const Tensor image = layout_.to_image(x);
+    const Tensor image = layout_.to_channels_last(x);
     expect_size(x.shape(), layout_.channel_axis(), channels_);
     const Tensor sums = convolve(image);
-    return options_.activation(layout_.from_image(bias_.defined() ? sums + bias_ : sums));
+    return options_.activation(layout_.from_channels_last(bias_.defined() ? sums + bias_ : sums));
   }
 
  protected:
@@ -45,19 +45,15 @@ class Convolution : public Configured<Options> {
 
   /// A convolution with the layer's window, whose `kernel` may have any shape with the right elements.
   Tensor slide(const Tensor& image, const Tensor& kernel, int64_t groups) const {
-    Window window = padded_for(image, window_, options_.padding);
-    window.groups = groups;
-    return ops::conv(image, ops::reshape(kernel, {window.size[0], window.size[1], channels_ / groups, -1}), window);
-  }
-
-  /// Keras refuses this too, so a model with both couldn't go back there.
-  void refuse_strides_with_dilation() const {
-    if (std::ranges::max(window_.strides) == 1 || std::ranges::max(window_.dilation) == 1) return;
-    fail("{} can't have both 'strides' and 'dilation_rate' above 1. Set one of them to 1.", this->class_name());
+    require_room(image, options_.padding, options_.kernel_size, options_.dilation_rate);
+    const bool is_causal = options_.padding == "causal";
+    const int64_t before = (options_.kernel_size[0] - 1) * options_.dilation_rate[0];
+    return ops::conv(is_causal ? ops::pad(image, {{0, 0}, {before, 0}, {0, 0}}) : image,
+                     ops::reshape(kernel, kernel_shape(channels_ / groups, -1)), options_.strides,
+                     is_causal ? "valid" : options_.padding.c_str(), {}, options_.dilation_rate);
   }
 
   ImageLayout layout_;
-  Window window_;
   int64_t channels_ = 0;
 
  private:
@@ -67,7 +63,7 @@ class Convolution : public Configured<Options> {
 class ConvLayer : public Convolution<ConvOptions> {
  public:
   ConvLayer(const std::string& class_name, const ConvOptions& options) : Convolution(class_name, options) {
-    refuse_strides_with_dilation();
+    refuse_strides_with_dilation(class_name, options_.strides, options_.dilation_rate);
     if (options_.filters % options_.groups == 0) return;
     fail("{}'s {} filters don't divide into {} groups. Make 'filters' a multiple of 'groups'.", class_name,
          options_.filters, options_.groups);
@@ -92,11 +88,11 @@ class ConvLayer : public Convolution<ConvOptions> {
 class ConvTransposeLayer : public Convolution<ConvTransposeOptions> {
  public:
   ConvTransposeLayer(const std::string& class_name, const Options& options) : Convolution(class_name, options) {
-    refuse_strides_with_dilation();
-    for (int axis = 0; axis < 2; ++axis) {
-      if (output_padding(axis).value_or(0) < window_.strides[axis]) continue;
+    refuse_strides_with_dilation(class_name, options_.strides, options_.dilation_rate);
+    for (size_t axis = 0; axis < options_.output_padding.size(); ++axis) {
+      if (options_.output_padding[axis] < options_.strides[axis]) continue;
       fail("{}'s option 'output_padding': Expected less than the stride, which is {}, and got {}.", class_name,
-           window_.strides[axis], *output_padding(axis));
+           options_.strides[axis], options_.output_padding[axis]);
     }
   }
 
@@ -107,31 +103,9 @@ class ConvTransposeLayer : public Convolution<ConvTransposeOptions> {
     return options_.filters;
   }
 
-  std::optional<int64_t> output_padding(int axis) const {
-    if (options_.output_padding.empty() || axis + layout_.rank() < 2) return {};
-    return as_pair(options_.output_padding)[axis];
-  }
-
-  /// The output's size, less the distance between the first and the last input position.
-  int64_t overhang(int axis) const {
-    const int64_t extent = window_.extent(axis);
-    const int64_t stride = window_.strides[axis];
-    const std::optional<int64_t> extra = output_padding(axis);
-    if (options_.padding == "valid") return extra ? extent + *extra : std::max(extent, stride);
-    return extra ? extent % 2 + *extra : stride;
-  }
-
   Tensor convolve(const Tensor& image) const override {
-    Window window = window_;
-    Window::Pair size{};
-    for (int axis = 0; axis < 2; ++axis) {
-      size[axis] = (image.size(axis + 1) - 1) * window.strides[axis] + overhang(axis);
-      const int64_t cut = std::max<int64_t>(window.extent(axis) - overhang(axis), 0);
-      window.pad_low[axis] = cut / 2;
-      window.pad_high[axis] = cut - cut / 2;
-    }
-    const Tensor kernel = ops::reshape(kernel_, {window.size[0], window.size[1], options_.filters, channels_});
-    return ops::conv_transpose(image, kernel, window, size);
+    return ops::conv_transpose(image, kernel_, options_.strides, options_.padding, options_.output_padding, {},
+                               options_.dilation_rate);
   }
 
   Variable kernel_;
@@ -171,7 +145,7 @@ class SeparableConvLayer : public Convolution<SeparableConvOptions> {
   }
 
   Tensor convolve(const Tensor& image) const override {
-    return ops::conv(slide(image, depthwise_, channels_), ops::reshape(pointwise_, {1, 1, -1, options_.filters}), {});
+    return ops::conv(slide(image, depthwise_, channels_), pointwise_);
   }
 
   Variable depthwise_;
@@ -181,7 +155,7 @@ class SeparableConvLayer : public Convolution<SeparableConvOptions> {
 void describe_window(Fields& fields, Ints& kernel_size, Ints& strides, std::string& padding) {
   const int rank = spatial_rank(fields.owner());
   fields.sizes("kernel_size", kernel_size, rank).required().between(1, kMostWindowSize);
-  fields.sizes("strides", strides, rank).between(1, kMostWindowSize);
+  describe_steps(fields, "strides", strides);
   std::vector<std::string> paddings{"valid", "same"};
   if (fields.owner() == "Conv1D") paddings.emplace_back("causal");
   describe_choice(fields, "padding", padding, paddings);
@@ -189,7 +163,7 @@ void describe_window(Fields& fields, Ints& kernel_size, Ints& strides, std::stri
 
 void describe_spacing(Fields& fields, std::string& data_format, Ints& dilation_rate) {
   describe_data_format(fields, data_format);
-  fields.sizes("dilation_rate", dilation_rate, spatial_rank(fields.owner())).between(1, kMostWindowSize);
+  describe_steps(fields, "dilation_rate", dilation_rate);
 }
 
 template <class Impl>
@@ -278,15 +252,21 @@ DepthwiseConv2D::DepthwiseConv2D(const Ints& kernel_size, const DepthwiseConvOpt
     : Layer(make_layer<DepthwiseConvLayer>("DepthwiseConv2D",
                                            with(options, &DepthwiseConvOptions::kernel_size, kernel_size))) {}
 
+Conv3D::Conv3D(int64_t filters, const Ints& kernel_size, const ConvOptions& options)
+    : Layer(make<ConvLayer>("Conv3D", filters, kernel_size, options)) {}
+
+Conv3DTranspose::Conv3DTranspose(int64_t filters, const Ints& kernel_size, const ConvTransposeOptions& options)
+    : Layer(make<ConvTransposeLayer>("Conv3DTranspose", filters, kernel_size, options)) {}
+
 void register_convolutions(Registry<Layer>& registry) {
-  register_layer<ConvLayer>(registry, {"Conv1D", "Conv2D"});
-  register_layer<ConvTransposeLayer>(registry, {"Conv1DTranspose", "Conv2DTranspose"});
+  register_layer<ConvLayer>(registry, {"Conv1D", "Conv2D", "Conv3D"});
+  register_layer<ConvTransposeLayer>(registry, {"Conv1DTranspose", "Conv2DTranspose", "Conv3DTranspose"});
   register_layer<DepthwiseConvLayer>(registry, {"DepthwiseConv1D", "DepthwiseConv2D"});
   register_layer<SeparableConvLayer>(registry, {"SeparableConv1D", "SeparableConv2D"});
-  for (const char* rank : {"1D", "2D"}) {
+  for (const char* rank : {"1D", "2D", "3D"}) {
     registry.alias(sprint("Convolution{}", rank), sprint("Conv{}", rank));
     registry.alias(sprint("Convolution{}Transpose", rank), sprint("Conv{}Transpose", rank));
-    registry.alias(sprint("SeparableConvolution{}", rank), sprint("SeparableConv{}", rank));
+    if (*rank != '3') registry.alias(sprint("SeparableConvolution{}", rank), sprint("SeparableConv{}", rank));
   }
 }
 

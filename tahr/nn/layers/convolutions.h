@@ -41,6 +41,11 @@ struct Conv2D : Layer {
   Conv2D(int64_t filters, const Ints& kernel_size, const ConvOptions& options = {});
 };
 
+/// A convolution over (batch, depth, height, width, channels).
+struct Conv3D : Layer {
+  Conv3D(int64_t filters, const Ints& kernel_size, const ConvOptions& options = {});
+};
+
 struct ConvTransposeOptions {
   int64_t filters = 0;
   Ints kernel_size;
@@ -71,6 +76,10 @@ struct Conv1DTranspose : Layer {
 
 struct Conv2DTranspose : Layer {
   Conv2DTranspose(int64_t filters, const Ints& kernel_size, const ConvTransposeOptions& options = {});
+};
+
+struct Conv3DTranspose : Layer {
+  Conv3DTranspose(int64_t filters, const Ints& kernel_size, const ConvTransposeOptions& options = {});
 };
 
 struct DepthwiseConvOptions {

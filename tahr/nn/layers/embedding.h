@@ -28,6 +28,31 @@ struct Embedding : Layer {
   Embedding(int64_t input_dim, int64_t output_dim, const EmbeddingOptions& options = {});
 };
 
+struct ReversibleEmbeddingOptions {
+  int64_t input_dim = 0;
+  int64_t output_dim = 0;
+  /// Whether the way back uses the same table.
+  bool tie_weights = true;
+  Initializer embeddings_initializer = "uniform";
+  Regularizer embeddings_regularizer;
+  Constraint embeddings_constraint;
+  bool mask_zero = false;
+  /// The type that the way back computes in.
+  std::optional<std::string> reverse_dtype;
+  /// Keeps the logits within this bound, through a tanh.
+  std::optional<double> logit_soft_cap;
+  Regularizer activity_regularizer;
+  std::string name;
+  bool trainable = true;
+  void describe(Fields& fields);
+};
+
+/// An Embedding that also turns vectors into a logit for each id: `layer(x, {.keywords = Tree::dict({{"reverse",
+/// true}})})`.
+struct ReversibleEmbedding : Layer {
+  ReversibleEmbedding(int64_t input_dim, int64_t output_dim, const ReversibleEmbeddingOptions& options = {});
+};
+
 struct MaskingOptions {
   double mask_value = 0;
   std::string name;

@@ -36,30 +36,33 @@ void ImageLayout::expect(const Shape& shape) const {
               channels_first_ ? sprint("(batch, channels, {})", spatial) : sprint("(batch, {}, channels)", spatial));
 }
 
-Tensor ImageLayout::to_image(const Tensor& x) const {
+Tensor ImageLayout::to_channels_last(const Tensor& x) const {
   expect(x.shape());
-  const Tensor last = channels_first_ ? ops::moveaxis(x, 1, -1) : x.with_mask({});
-  return rank_ == 1 ? ops::expand_dims(last, 1) : last;
+  return channels_first_ ? ops::moveaxis(x, 1, -1) : x.with_mask({});
 }
 
-Tensor ImageLayout::from_image(const Tensor& image) const {
-  const Tensor last = rank_ == 1 ? ops::squeeze(image, 1) : image;
-  return channels_first_ ? ops::moveaxis(last, -1, 1) : last;
-}
+Tensor ImageLayout::from_channels_last(const Tensor& x) const { return channels_first_ ? ops::moveaxis(x, -1, 1) : x; }
 
-Window::Pair as_pair(const Ints& sizes) { return {sizes.size() > 1 ? sizes[0] : 1, sizes.empty() ? 1 : sizes.back()}; }
-
-Window padded_for(const Tensor& image, Window window, std::string_view padding) {
-  if (padding == "same") window = window.padded_same({image.size(1), image.size(2)});
-  if (padding == "causal") window.pad_low[1] = window.extent(1) - 1;
-  for (int axis = 0; axis < 2; ++axis) {
-    if (window.positions(axis, image.size(axis + 1)) > 0) continue;
+void require_room(const Tensor& x, std::string_view padding, const Ints& size, const Ints& dilation) {
+  for (int axis = 0; axis < std::ssize(size); ++axis) {
+    const int64_t extent = (size[axis] - 1) * (dilation.empty() ? 1 : dilation[axis]) + 1;
+    if (x.size(axis + 1) >= (padding == "valid" ? extent : 1)) continue;
     fail(
         "Its window spans {} positions of an axis that has only {}. Use padding \"same\", a smaller window or a larger "
         "input, or shrink the input less in the layers before.",
-        window.extent(axis), image.size(axis + 1));
+        extent, x.size(axis + 1));
   }
-  return window;
+}
+
+void refuse_strides_with_dilation(std::string_view class_name, const Ints& strides, const Ints& dilation) {
+  if (std::ranges::max(strides) == 1 || std::ranges::max(dilation) == 1) return;
+  fail("{} can't have both 'strides' and 'dilation_rate' above 1. Set one of them to 1.", class_name);
+}
+
+void describe_steps(Fields& fields, std::string_view name, Ints& steps) {
+  const int rank = spatial_rank(fields.owner());
+  fields.sizes(name, steps, rank).between(1, kMostWindowSize);
+  if (steps.empty()) steps.assign(rank, 1);
 }
 
 }  // namespace tahr

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "tahr/graph/tensor.h"
-#include "tahr/graph/window.h"
 #include "tahr/nn/fields.h"
 
 namespace tahr {
@@ -20,8 +19,7 @@ void describe_choice(Fields& fields, std::string_view name, std::string& value,
                      const std::vector<std::string>& choices);
 void describe_data_format(Fields& fields, std::string& data_format);
 
-/// Where a layer's input has its spatial axes and its channels. Window ops know only channels-last images, so this
-/// turns sequences and channels-first inputs into those, and back.
+/// Where a layer's input has its spatial axes and its channels.
 class ImageLayout {
  public:
   ImageLayout(std::string_view class_name, std::string_view data_format);
@@ -33,18 +31,21 @@ class ImageLayout {
   /// Throws unless the shape has a batch axis, the spatial axes and a channel axis.
   void expect(const Shape& shape) const;
 
-  Tensor to_image(const Tensor& x) const;
-  Tensor from_image(const Tensor& image) const;
+  Tensor to_channels_last(const Tensor& x) const;
+  Tensor from_channels_last(const Tensor& x) const;
 
  private:
   int rank_;
   bool channels_first_;
 };
 
-/// A height and a width, from one size for each spatial axis. What is missing is 1.
-Window::Pair as_pair(const Ints& sizes);
+/// Throws if a window that isn't padded is larger than `x`, whose channels come last.
+void require_room(const Tensor& x, std::string_view padding, const Ints& size, const Ints& dilation = {});
 
-/// `window` with Keras's "valid", "same" or "causal" padding for this image. Throws if it doesn't fit there.
-Window padded_for(const Tensor& image, Window window, std::string_view padding);
+/// Keras refuses this too, so a model with both couldn't go back there.
+void refuse_strides_with_dilation(std::string_view class_name, const Ints& strides, const Ints& dilation);
+
+/// Lists strides or dilations: one for each spatial axis.
+void describe_steps(Fields& fields, std::string_view name, Ints& steps);
 
 }  // namespace tahr

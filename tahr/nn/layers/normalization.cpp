@@ -189,7 +189,27 @@ void describe_affine(Fields& fields, Options& options) {
   fields("gamma_constraint", options.gamma_constraint);
 }
 
+class LayerScaleLayer : public Configured<LayerScaleOptions> {
+ public:
+  using Configured::Configured;
+
+  void build(const Shape& /*input*/) override {
+    gamma_ =
+        add_weight("gamma", {options_.projection_dim}, {.initializer = initializers::Constant(options_.init_values)});
+  }
+
+  Tensor call(const Tensor& x, const Call& /*call*/) override { return x * gamma_; }
+
+ private:
+  Variable gamma_;
+};
+
 }  // namespace
+
+void LayerScaleOptions::describe(Fields& fields) {
+  fields("init_values", init_values).required();
+  fields("projection_dim", projection_dim).required().at_least(1);
+}
 
 void BatchNormalizationOptions::describe(Fields& fields) {
   fields("axis", axis);
@@ -235,7 +255,12 @@ UnitNormalization::UnitNormalization(const UnitNormalizationOptions& options)
 RMSNormalization::RMSNormalization(const RMSNormalizationOptions& options)
     : Layer(make_layer<RMSNormalizationLayer>("RMSNormalization", options)) {}
 
+LayerScale::LayerScale(double init_values, int64_t projection_dim, const LayerScaleOptions& options)
+    : Layer(make_layer<LayerScaleLayer>(
+          "LayerScale", LayerScaleOptions{init_values, projection_dim, options.name, options.trainable})) {}
+
 void register_normalization(Registry<Layer>& registry) {
+  register_layer<LayerScaleLayer>(registry, {"LayerScale"});
   register_layer<BatchNormalizationLayer>(registry, {"BatchNormalization"});
   register_layer<LayerNormalizationLayer>(registry, {"LayerNormalization"});
   register_layer<GroupNormalizationLayer>(registry, {"GroupNormalization"});

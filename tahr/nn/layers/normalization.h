@@ -103,4 +103,17 @@ struct RMSNormalization : Layer {
   explicit RMSNormalization(const RMSNormalizationOptions& options = {});
 };
 
+struct LayerScaleOptions {
+  double init_values = 1;
+  int64_t projection_dim = 0;
+  std::string name;
+  bool trainable = true;
+  void describe(Fields& fields);
+};
+
+/// A trained factor for each of `projection_dim` channels, as in ConvNeXt.
+struct LayerScale : Layer {
+  LayerScale(double init_values, int64_t projection_dim, const LayerScaleOptions& options = {});
+};
+
 }  // namespace tahr

@@ -25,6 +25,10 @@ struct MaxPooling2D : Layer {
   explicit MaxPooling2D(const Ints& pool_size = 2, const PoolingOptions& options = {});
 };
 
+struct MaxPooling3D : Layer {
+  explicit MaxPooling3D(const Ints& pool_size = 2, const PoolingOptions& options = {});
+};
+
 /// Padding doesn't count in an average.
 struct AveragePooling1D : Layer {
   explicit AveragePooling1D(const Ints& pool_size = 2, const PoolingOptions& options = {});
@@ -32,6 +36,10 @@ struct AveragePooling1D : Layer {
 
 struct AveragePooling2D : Layer {
   explicit AveragePooling2D(const Ints& pool_size = 2, const PoolingOptions& options = {});
+};
+
+struct AveragePooling3D : Layer {
+  explicit AveragePooling3D(const Ints& pool_size = 2, const PoolingOptions& options = {});
 };
 
 struct GlobalPoolingOptions {
@@ -50,6 +58,10 @@ struct GlobalMaxPooling2D : Layer {
   explicit GlobalMaxPooling2D(const GlobalPoolingOptions& options = {});
 };
 
+struct GlobalMaxPooling3D : Layer {
+  explicit GlobalMaxPooling3D(const GlobalPoolingOptions& options = {});
+};
+
 /// The mean over the steps that aren't masked.
 struct GlobalAveragePooling1D : Layer {
   explicit GlobalAveragePooling1D(const GlobalPoolingOptions& options = {});
@@ -59,9 +71,48 @@ struct GlobalAveragePooling2D : Layer {
   explicit GlobalAveragePooling2D(const GlobalPoolingOptions& options = {});
 };
 
+struct GlobalAveragePooling3D : Layer {
+  explicit GlobalAveragePooling3D(const GlobalPoolingOptions& options = {});
+};
+
+struct AdaptivePoolingOptions {
+  Ints output_size;
+  std::string data_format = "channels_last";
+  std::string name;
+  bool trainable = true;
+  void describe(Fields& fields);
+};
+
+/// The adaptive layers choose their windows so that the output has `output_size`, whatever the input's size.
+struct AdaptiveMaxPooling1D : Layer {
+  explicit AdaptiveMaxPooling1D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
+};
+
+struct AdaptiveMaxPooling2D : Layer {
+  explicit AdaptiveMaxPooling2D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
+};
+
+struct AdaptiveMaxPooling3D : Layer {
+  explicit AdaptiveMaxPooling3D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
+};
+
+struct AdaptiveAveragePooling1D : Layer {
+  explicit AdaptiveAveragePooling1D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
+};
+
+struct AdaptiveAveragePooling2D : Layer {
+  explicit AdaptiveAveragePooling2D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
+};
+
+struct AdaptiveAveragePooling3D : Layer {
+  explicit AdaptiveAveragePooling3D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
+};
+
 using MaxPool1D = MaxPooling1D;
 using MaxPool2D = MaxPooling2D;
+using MaxPool3D = MaxPooling3D;
 using AvgPool1D = AveragePooling1D;
 using AvgPool2D = AveragePooling2D;
+using AvgPool3D = AveragePooling3D;
 
 }  // namespace tahr

@@ -36,7 +36,7 @@ void for_each_along(const Array& data, const std::vector<int>& axes, Visit visit
   }
 }
 
-class NormalizationLayer : public Configured<NormalizationOptions> {
+class NormalizationLayer : public Configured<NormalizationOptions>, public Adaptable {
  public:
   NormalizationLayer(const std::string& class_name, const Options& options) : Configured(class_name, options) {
     supports_masking = needs_full_precision = true;
@@ -61,7 +61,7 @@ class NormalizationLayer : public Configured<NormalizationOptions> {
     return options_.invert ? mean + x * deviation : (x - mean) / deviation;
   }
 
-  void adapt(const Array& data) {
+  void adapt(const Array& data) override {
     if (options_.mean)
       fail("'{}' was given its mean and variance, so there is nothing to adapt. Leave them out.", name());
     if (data.size() == 0 || data.rank() == 0)
@@ -133,12 +133,10 @@ Rescaling::Rescaling(const Numbers& scale, const RescalingOptions& options)
 Normalization::Normalization(const NormalizationOptions& options)
     : Layer(make_layer<NormalizationLayer>("Normalization", options)) {}
 
-void adapt(const Layer& normalization, const Array& data) {
-  auto* layer = dynamic_cast<NormalizationLayer*>(&normalization.impl());
-  if (!layer)
-    fail("Only a Normalization layer adapts to data, and '{}' is a {}.", normalization.name(),
-         normalization.class_name());
-  layer->adapt(data);
+void adapt(const Layer& layer, const Array& data) {
+  auto* adaptable = dynamic_cast<Adaptable*>(&layer.impl());
+  if (!adaptable) fail("'{}' is a {}, which doesn't adapt to data.", layer.name(), layer.class_name());
+  adaptable->adapt(data);
 }
 
 void register_preprocessing(Registry<Layer>& registry) {

@@ -46,8 +46,15 @@ struct NormalizationOptions {
   void describe(Fields& fields);
 };
 
-/// Sets the mean and variance of a Normalization layer to those of `data`, whose first axis is the batch.
-void adapt(const Layer& normalization, const Array& data);
+/// A base of the layers that learn from data before training.
+class Adaptable {
+ public:
+  virtual ~Adaptable() = default;
+  virtual void adapt(const Array& data) = 0;
+};
+
+/// Has a Normalization, a Discretization or an IntegerLookup learn from `data`, whose first axis is the batch.
+void adapt(const Layer& layer, const Array& data);
 
 /// `(x - mean) / sqrt(variance)`, with statistics that training doesn't change.
 struct Normalization : Layer {

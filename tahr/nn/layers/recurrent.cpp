@@ -3,7 +3,8 @@
 #include "tahr/core/text.h"
 #include "tahr/graph/ops.h"
 #include "tahr/nn/layers/configured.h"
-#include "tahr/nn/layers/recurrent_cell.h"
+#include "tahr/nn/layers/image_layout.h"
+#include "tahr/nn/layers/recurrent_cells.h"
 
 namespace tahr {
 namespace {
@@ -21,7 +22,7 @@ Tensor step_mask(const Tensor& x, const CallOptions& options) {
 void expect_sequences(const std::vector<Shape>& inputs) {
   if (inputs.size() > 1) fail("Expected one input, and got {}. Pass states as initial_state.", inputs.size());
   expect_input_count(inputs.size(), 1, 1);
-  expect_rank(inputs.front(), 3, "(batch, time, features)");
+  if (inputs.front().rank() < 3) expect_rank(inputs.front(), 3, "(batch, time, features)");
 }
 
 std::vector<Shape> shapes_of(const Tensors& tensors) {
@@ -30,51 +31,63 @@ std::vector<Shape> shapes_of(const Tensors& tensors) {
   return shapes;
 }
 
-class RecurrentLayer : public Configured<RecurrentOptions, LayerImpl> {
+/// What all recurrent layers do around their cell.
+class SequenceLayer : public LayerImpl {
  public:
-  RecurrentLayer(const std::string& class_name, const RecurrentOptions& options)
-      : Configured(class_name, options), cell_(std::make_shared<RecurrentCell>(class_name, options)) {
-    track(Layer(cell_), "cell");
-    needs_full_precision = cell_->needs_full_precision = true;
-  }
+  struct Settings {
+    bool return_sequences;
+    bool return_state;
+    bool go_backwards;
+    bool stateful;
+    bool zero_output_for_mask;
+  };
+
+  using LayerImpl::LayerImpl;
+
+  virtual Settings settings() const = 0;
+  virtual void zero_masked_outputs() = 0;
+  /// A new layer like this one, for one direction.
+  virtual Layer directed_copy(const std::string& name, bool go_backwards) const = 0;
 
   void build(const std::vector<Shape>& inputs) override {
     expect_sequences(inputs);
-    const int64_t batch = inputs[0][0];
-    if (options_.stateful && batch == kAnySize) {
+    if (settings().stateful && inputs[0][0] == kAnySize) {
       fail("A stateful layer keeps a state for each row of the batch. Give the Input a batch_size.");
     }
-    features_ = known_size(inputs[0], -1);
-    Layer(cell_).set_dtype_policy(dtype_policy()).build(inputs[0]);
-    for (size_t i = 0; options_.stateful && i < cell_->state_count(); ++i) {
-      kept_.push_back(add_state(Variable::filled({state_type(), {batch, options_.units}}, 0, "rnn_state")));
+    if (class_name() != "RNN") cell_.set_dtype_policy(dtype_policy());
+    if (class_name() != "RNN" && !class_name().starts_with("Conv"))
+      expect_rank(inputs[0], 3, "(batch, time, features)");
+    cell_.impl().build_alone({step_of(inputs[0])});
+    for (const Tensor& state : settings().stateful ? fresh_states(inputs[0]) : Tensors()) {
+      kept_.push_back(add_state(Variable(state.type(), [state] { return state.array(); }, "rnn_state", false)));
     }
   }
 
   Tensors call(const Tensors& inputs, const Call& call) override {
     expect_sequences(shapes_of(inputs));
     const Tensor& x = inputs.front();
-    expect_size(x.shape(), -1, features_);
     if (x.size(1) == 0) fail("Expected sequences of at least one step.");
+    const Settings given = settings();
     const Tensor mask = step_mask(x, call.options);
-
-    Tensors operands = first_states(x.size(0), call.options.initial_state);
-    operands.insert(operands.begin(), x.with_mask(mask));
-    Tensors results = Layer(cell_).call(operands);
+    Tensors results =
+        run_cell(cell_, x.with_mask(mask), first_states(x.shape(), call.options.initial_state), given.go_backwards);
     for (size_t i = 0; i < kept_.size(); ++i) kept_[i].assign(results[i + 1]);
 
-    const bool zeroed = mask.defined() && options_.zero_output_for_mask;
-    if (options_.return_sequences) {
-      Tensor outputs = results[0];
-      if (zeroed) outputs = ops::where(ops::expand_dims(mask, -1), outputs, 0);
-      results[0] = (options_.go_backwards ? ops::flip(outputs, 1) : outputs).with_mask(x.mask());
-    } else if (zeroed) {
-      const Tensor last = ops::get_item(mask, {Index::all(), options_.go_backwards ? 0 : -1, Index::new_axis()});
-      results[0] = ops::where(last, results[1], 0);
+    const auto zeroed = [&](const Tensor& outputs, const Tensor& kept) {
+      return ops::where(ops::reshape(kept, kept.shape() + Shape(outputs.rank() - kept.rank(), 1)), outputs, 0);
+    };
+    const bool zeroes = mask.defined() && given.zero_output_for_mask;
+    if (given.return_sequences) {
+      const Tensor outputs = zeroes ? zeroed(results[0], mask) : results[0];
+      results[0] = (given.go_backwards ? ops::flip(outputs, 1) : outputs).with_mask(x.mask());
     } else {
-      results[0] = results[1];
+      const Subscript last{Index::all(), given.go_backwards ? 0 : -1};
+      // From the state where that is the output, so that the gradient needs none for the other steps.
+      const bool outputs_state = dynamic_cast<const SequenceCell*>(&cell_.impl()) && cell_.layers().empty();
+      results[0] = outputs_state ? results[1] : ops::get_item(results[0], last);
+      if (zeroes) results[0] = zeroed(results[0], ops::get_item(mask, last));
     }
-    if (!options_.return_state) results.resize(1);
+    if (!given.return_state) results.resize(1);
     return results;
   }
 
@@ -82,66 +95,101 @@ class RecurrentLayer : public Configured<RecurrentOptions, LayerImpl> {
     for (const Variable& state : kept_) state.assign(Array::zeros(state.shape()));
   }
 
-  RecurrentOptions& options() { return options_; }
+ protected:
+  Layer cell_;
 
  private:
-  DType state_type() const { return widened(dtype_policy().compute); }
+  static Shape step_of(const Shape& sequences) { return sequences.sub(0, 1) + sequences.from(2); }
 
-  Tensors first_states(int64_t batch, const Tensors& given) const {
-    const Shape shape{batch, options_.units};
-    if (!kept_.empty() && kept_[0].shape() != shape) {
-      fail("It is stateful, so every batch must have {} rows. Use that batch_size, with rows that it divides.",
-           kept_[0].shape()[0]);
-    }
-    if (given.empty()) {
-      return kept_.empty() ? Tensors(cell_->state_count(), ops::zeros(shape, state_type()))
-                           : Tensors(kept_.begin(), kept_.end());
-    }
-    if (given.size() != cell_->state_count()) {
-      fail("Expected {} as initial_state, and got {}.", count_of(cell_->state_count(), "tensor"), given.size());
-    }
-    Tensors states;
-    for (const Tensor& state : given) {
-      if (state.shape() != shape) fail("Expected an initial_state of the shape {}, and got {}.", shape, state.shape());
-      states.push_back(ops::cast(state, state_type()));
+  Tensors fresh_states(const Shape& sequences) const {
+    const Tensors states = cell_.impl().initial_states(step_of(sequences));
+    if (states.empty()) {
+      fail("'{}' ({}) is no cell. Give it a state_size in Python, or override initial_states in C++.", cell_.name(),
+           cell_.class_name());
     }
     return states;
   }
 
-  std::shared_ptr<RecurrentCell> cell_;
-  int64_t features_ = 0;
+  Tensors first_states(const Shape& sequences, const Tensors& given) const {
+    if (!kept_.empty() && kept_[0].shape()[0] != sequences[0]) {
+      fail("It is stateful, so every batch must have {} rows. Use that batch_size, with rows that it divides.",
+           kept_[0].shape()[0]);
+    }
+    Tensors states = fresh_states(sequences);
+    if (given.empty()) return kept_.empty() ? states : Tensors(kept_.begin(), kept_.end());
+    if (given.size() != states.size()) {
+      fail("Expected {} as initial_state, and got {}.", count_of(states.size(), "tensor"), given.size());
+    }
+    for (size_t i = 0; i < states.size(); ++i) {
+      if (given[i].shape() != states[i].shape())
+        fail("Expected an initial_state of the shape {}, and got {}.", states[i].shape(), given[i].shape());
+      states[i] = ops::cast(given[i], states[i].dtype());
+    }
+    return states;
+  }
+
   Variables kept_;
 };
 
-RecurrentOptions& options_of(const Layer& layer) {
-  auto* recurrent = dynamic_cast<RecurrentLayer*>(&layer.impl());
-  if (!recurrent) {
-    fail("Bidirectional wraps a SimpleRNN, an LSTM or a GRU, and '{}' is a {}.", layer.name(), layer.class_name());
+template <class Options>
+class RecurrentLayer : public Configured<Options, SequenceLayer> {
+ public:
+  RecurrentLayer(const std::string& class_name, const Options& options)
+      : Configured<Options, SequenceLayer>(class_name, options) {
+    if constexpr (kTakesCell) {
+      this->cell_ = this->track(options_.cell, "cell");
+      this->autocast = false;
+    } else {
+      this->cell_ = this->track(make_cell(class_name, options_), "cell");
+      this->needs_full_precision = true;
+    }
   }
-  return recurrent->options();
+
+  SequenceLayer::Settings settings() const override {
+    return {options_.return_sequences, options_.return_state, options_.go_backwards, options_.stateful,
+            options_.zero_output_for_mask};
+  }
+
+  void zero_masked_outputs() override { options_.zero_output_for_mask = options_.return_sequences; }
+
+  Layer directed_copy(const std::string& name, bool go_backwards) const override {
+    Options options = options_;
+    options.name = name;
+    options.trainable = this->trainable_flag().peek();
+    options.go_backwards = go_backwards;
+    if constexpr (kTakesCell) options.cell = options.cell.impl().remade();
+    const Layer copy = make_layer<RecurrentLayer>(this->class_name(), options);
+    copy.impl().kept_options = this->kept_options;
+    return copy.set_dtype_policy(this->dtype_policy());
+  }
+
+ private:
+  using Configured<Options, SequenceLayer>::options_;
+  static constexpr bool kTakesCell = std::is_same_v<Options, RNNOptions>;
+};
+
+SequenceLayer& recurrent_in(const Layer& layer) {
+  auto* recurrent = dynamic_cast<SequenceLayer*>(&layer.impl());
+  if (!recurrent)
+    fail("Bidirectional wraps a recurrent layer, such as an LSTM, and '{}' is a {}.", layer.name(), layer.class_name());
+  return *recurrent;
 }
 
-/// A new layer with the options of `layer`, for one direction.
 Layer directed_copy(const Layer& layer, const std::string& prefix, bool go_backwards) {
-  RecurrentOptions options = options_of(layer);
-  options.name = layer.name().starts_with(prefix) ? layer.name() : prefix + layer.name();
-  options.trainable = layer.impl().trainable_flag().peek();
-  options.go_backwards = go_backwards;
-  const Layer copy = make_layer<RecurrentLayer>(layer.class_name(), options);
-  copy.impl().kept_options = layer.impl().kept_options;
-  return copy.set_dtype_policy(layer.dtype_policy());
+  return recurrent_in(layer).directed_copy(layer.name().starts_with(prefix) ? layer.name() : prefix + layer.name(),
+                                           go_backwards);
 }
 
 class BidirectionalLayer : public Configured<BidirectionalOptions, LayerImpl> {
  public:
   BidirectionalLayer(const std::string& class_name, const BidirectionalOptions& given) : Configured(class_name, given) {
-    options_.layer =
-        track(directed_copy(given.layer, "forward_", options_of(given.layer).go_backwards), "forward_layer");
+    options_.layer = track(directed_copy(given.layer, "forward_", recurrent_in(given.layer).settings().go_backwards),
+                           "forward_layer");
     if (!given.backward_layer.defined()) options_.backward_layer = directed_copy(given.layer, "backward_", true);
     track(options_.backward_layer, "backward_layer");
 
-    RecurrentOptions& forward = options_of(options_.layer);
-    RecurrentOptions& backward = options_of(options_.backward_layer);
+    const SequenceLayer::Settings forward = recurrent_in(options_.layer).settings();
+    const SequenceLayer::Settings backward = recurrent_in(options_.backward_layer).settings();
     if (forward.go_backwards == backward.go_backwards) {
       fail("Bidirectional's two layers must differ in go_backwards. Leave it false on '{}'.", given.layer.name());
     }
@@ -149,7 +197,7 @@ class BidirectionalLayer : public Configured<BidirectionalOptions, LayerImpl> {
         forward.return_state != backward.return_state) {
       fail("Bidirectional's two layers must agree in stateful, return_sequences and return_state.");
     }
-    forward.zero_output_for_mask = backward.zero_output_for_mask = forward.return_sequences;
+    for (const Layer& layer : {options_.layer, options_.backward_layer}) recurrent_in(layer).zero_masked_outputs();
   }
 
   void build(const std::vector<Shape>& inputs) override {
@@ -166,7 +214,7 @@ class BidirectionalLayer : public Configured<BidirectionalOptions, LayerImpl> {
     const Tensors backward = options_.backward_layer.call(
         inputs, {.mask = call.options.mask, .initial_state = Tensors(middle, states.end())});
 
-    const bool sequences = options_of(options_.layer).return_sequences;
+    const bool sequences = recurrent_in(options_.layer).settings().return_sequences;
     Tensors results = merge(forward[0], sequences ? ops::flip(backward[0], 1) : backward[0]);
     for (Tensor& result : results) result = result.with_mask(sequences ? inputs[0].mask() : Tensor());
     results.insert(results.end(), forward.begin() + 1, forward.end());
@@ -185,49 +233,69 @@ class BidirectionalLayer : public Configured<BidirectionalOptions, LayerImpl> {
 };
 
 Layer make_recurrent(const char* class_name, int64_t units, const RecurrentOptions& options) {
-  return make_layer<RecurrentLayer>(class_name, with(options, &RecurrentOptions::units, units));
+  return make_layer<RecurrentLayer<RecurrentOptions>>(class_name, with(options, &RecurrentOptions::units, units));
+}
+
+Layer make_conv_lstm(const char* class_name, int64_t filters, const Ints& kernel_size, ConvLSTMOptions options) {
+  options.filters = filters;
+  options.kernel_size = kernel_size;
+  return make_layer<RecurrentLayer<ConvLSTMOptions>>(class_name, options);
+}
+
+template <class Options>
+void describe_sequence(Fields& fields, Options& options) {
+  fields("return_sequences", options.return_sequences);
+  fields("return_state", options.return_state);
+  fields("go_backwards", options.go_backwards);
+  fields("stateful", options.stateful);
+  fields("unroll", options.unroll);
+  fields.absent({"time_major"});
 }
 
 }  // namespace
 
 void RecurrentOptions::describe(Fields& fields) {
-  const bool simple = fields.owner() == "SimpleRNN";
-  const auto only_for = [&](std::string_view owner, std::string_view option, bool& member) {
-    if (fields.owner() == owner) {
-      fields(option, member);
-    } else if (!member) {
-      fail("'{}' is an option of {}, and not of {}.", option, owner, fields.owner());
-    }
-  };
+  const std::string& owner = fields.owner();
+  if (!unit_forget_bias && !owner.starts_with("LSTM"))
+    fail("'unit_forget_bias' is an option of LSTM, and not of {}.", owner);
+  if (!reset_after && !owner.starts_with("GRU")) fail("'reset_after' is an option of GRU, and not of {}.", owner);
   fields("units", units).required().between(1, INT32_MAX);
-  fields("activation", activation);
-  if (!simple) fields("recurrent_activation", recurrent_activation);
-  fields("use_bias", use_bias);
-  fields("kernel_initializer", kernel_initializer);
-  fields("recurrent_initializer", recurrent_initializer);
-  fields("bias_initializer", bias_initializer);
-  only_for("LSTM", "unit_forget_bias", unit_forget_bias);
-  fields("kernel_regularizer", kernel_regularizer);
-  fields("recurrent_regularizer", recurrent_regularizer);
-  fields("bias_regularizer", bias_regularizer);
-  fields("activity_regularizer", activity_regularizer);
-  fields("kernel_constraint", kernel_constraint);
-  fields("recurrent_constraint", recurrent_constraint);
-  fields("bias_constraint", bias_constraint);
-  fields("dropout", dropout).between(0, 1);
-  fields("recurrent_dropout", recurrent_dropout).between(0, 1);
-  if (!simple) fields("seed", seed);
-  fields("return_sequences", return_sequences);
-  fields("return_state", return_state);
-  fields("go_backwards", go_backwards);
-  fields("stateful", stateful);
-  fields("unroll", unroll);
-  if (simple) fields("seed", seed);
-  only_for("GRU", "reset_after", reset_after);
-  fields("zero_output_for_mask", zero_output_for_mask);
-  fields.absent({"time_major"});
-  fields.ignored("use_cudnn");
+  describe_cell(fields, *this);
   fields.ignored("implementation");
+  if (owner.ends_with("Cell")) {
+    if (return_sequences || return_state || go_backwards || stateful || unroll || zero_output_for_mask ||
+        activity_regularizer)
+      fail("A {} makes one step. Give the options for sequences, such as return_sequences, to the RNN.", owner);
+    if (owner == "GRUCell") fields("reset_after", reset_after);
+    fields("seed", seed);
+    return;
+  }
+  if (owner != "SimpleRNN") fields("seed", seed);
+  describe_sequence(fields, *this);
+  if (owner == "SimpleRNN") fields("seed", seed);
+  if (owner == "GRU") fields("reset_after", reset_after);
+  fields("zero_output_for_mask", zero_output_for_mask);
+  fields.ignored("use_cudnn");
+}
+
+void RNNOptions::describe(Fields& fields) {
+  fields.object("cell", "Layer", cell).required();
+  describe_sequence(fields, *this);
+  fields("zero_output_for_mask", zero_output_for_mask);
+  fields("activity_regularizer", activity_regularizer);
+}
+
+void ConvLSTMOptions::describe(Fields& fields) {
+  fields("filters", filters).required().between(1, INT32_MAX);
+  fields.sizes("kernel_size", kernel_size, spatial_rank(fields.owner())).required().between(1, kMostWindowSize);
+  describe_steps(fields, "strides", strides);
+  describe_choice(fields, "padding", padding, {"valid", "same"});
+  describe_data_format(fields, data_format);
+  describe_steps(fields, "dilation_rate", dilation_rate);
+  describe_cell(fields, *this);
+  fields("seed", seed);
+  describe_sequence(fields, *this);
+  fields("zero_output_for_mask", zero_output_for_mask);
 }
 
 void BidirectionalOptions::describe(Fields& fields) {
@@ -245,11 +313,25 @@ LSTM::LSTM(int64_t units, const RecurrentOptions& options) : Layer(make_recurren
 
 GRU::GRU(int64_t units, const RecurrentOptions& options) : Layer(make_recurrent("GRU", units, options)) {}
 
+RNN::RNN(const Layer& cell, const RNNOptions& options)
+    : Layer(make_layer<RecurrentLayer<RNNOptions>>("RNN", with(options, &RNNOptions::cell, cell))) {}
+
+ConvLSTM1D::ConvLSTM1D(int64_t filters, const Ints& kernel_size, const ConvLSTMOptions& options)
+    : Layer(make_conv_lstm("ConvLSTM1D", filters, kernel_size, options)) {}
+
+ConvLSTM2D::ConvLSTM2D(int64_t filters, const Ints& kernel_size, const ConvLSTMOptions& options)
+    : Layer(make_conv_lstm("ConvLSTM2D", filters, kernel_size, options)) {}
+
+ConvLSTM3D::ConvLSTM3D(int64_t filters, const Ints& kernel_size, const ConvLSTMOptions& options)
+    : Layer(make_conv_lstm("ConvLSTM3D", filters, kernel_size, options)) {}
+
 Bidirectional::Bidirectional(const Layer& layer, const BidirectionalOptions& options)
     : Layer(make_layer<BidirectionalLayer>("Bidirectional", with(options, &BidirectionalOptions::layer, layer))) {}
 
 void register_recurrent(Registry<Layer>& registry) {
-  register_layer<RecurrentLayer>(registry, {"SimpleRNN", "LSTM", "GRU"});
+  register_layer<RecurrentLayer<RecurrentOptions>>(registry, {"SimpleRNN", "LSTM", "GRU"});
+  register_layer<RecurrentLayer<RNNOptions>>(registry, {"RNN"});
+  register_layer<RecurrentLayer<ConvLSTMOptions>>(registry, {"ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D"});
   register_layer<BidirectionalLayer>(registry, {"Bidirectional"});
 }
 

@@ -63,6 +63,99 @@ struct GRU : Layer {
   explicit GRU(int64_t units, const RecurrentOptions& options = {});
 };
 
+/// The cells take one step's input and then their states, and give the output and then the next states. Of the options,
+/// those from `return_sequences` to `unroll` are for the `RNN` around them.
+struct SimpleRNNCell : Layer {
+  explicit SimpleRNNCell(int64_t units, const RecurrentOptions& options = {});
+};
+
+struct LSTMCell : Layer {
+  explicit LSTMCell(int64_t units, const RecurrentOptions& options = {});
+};
+
+struct GRUCell : Layer {
+  explicit GRUCell(int64_t units, const RecurrentOptions& options = {});
+};
+
+struct StackedRNNCellsOptions {
+  Layers cells;
+  std::string name;
+  bool trainable = true;
+  void describe(Fields& fields);
+};
+
+/// Cells that each feed the next, as one cell. Its states are theirs, one after another.
+struct StackedRNNCells : Layer {
+  explicit StackedRNNCells(const Layers& cells, const StackedRNNCellsOptions& options = {});
+};
+
+struct RNNOptions {
+  Layer cell;
+  bool return_sequences = false;
+  bool return_state = false;
+  bool go_backwards = false;
+  bool stateful = false;
+  bool unroll = false;
+  bool zero_output_for_mask = false;
+  Regularizer activity_regularizer;
+  std::string name;
+  bool trainable = true;
+  void describe(Fields& fields);
+};
+
+/// Runs a cell over (batch, time, ...). A cell of your own is a layer that overrides `LayerImpl::initial_states`.
+struct RNN : Layer {
+  explicit RNN(const Layer& cell, const RNNOptions& options = {});
+};
+
+struct ConvLSTMOptions {
+  int64_t filters = 0;
+  Ints kernel_size;
+  Ints strides = 1;
+  std::string padding = "valid";
+  std::string data_format = "channels_last";
+  Ints dilation_rate = 1;
+  ActivationFunction activation = "tanh";
+  ActivationFunction recurrent_activation = "sigmoid";
+  bool use_bias = true;
+  Initializer kernel_initializer = "glorot_uniform";
+  Initializer recurrent_initializer = "orthogonal";
+  Initializer bias_initializer = "zeros";
+  bool unit_forget_bias = true;
+  Regularizer kernel_regularizer;
+  Regularizer recurrent_regularizer;
+  Regularizer bias_regularizer;
+  Regularizer activity_regularizer;
+  Constraint kernel_constraint;
+  Constraint recurrent_constraint;
+  Constraint bias_constraint;
+  double dropout = 0;
+  double recurrent_dropout = 0;
+  std::optional<int64_t> seed;
+  bool return_sequences = false;
+  bool return_state = false;
+  bool go_backwards = false;
+  bool stateful = false;
+  bool unroll = false;
+  bool zero_output_for_mask = false;
+  std::string name;
+  bool trainable = true;
+  void describe(Fields& fields);
+};
+
+/// An LSTM whose products are convolutions, over (batch, time, positions..., channels).
+struct ConvLSTM1D : Layer {
+  ConvLSTM1D(int64_t filters, const Ints& kernel_size, const ConvLSTMOptions& options = {});
+};
+
+struct ConvLSTM2D : Layer {
+  ConvLSTM2D(int64_t filters, const Ints& kernel_size, const ConvLSTMOptions& options = {});
+};
+
+struct ConvLSTM3D : Layer {
+  ConvLSTM3D(int64_t filters, const Ints& kernel_size, const ConvLSTMOptions& options = {});
+};
+
 struct BidirectionalOptions {
   Layer layer;
   /// "concat", "sum", "mul" or "ave". With none, both outputs come apart.

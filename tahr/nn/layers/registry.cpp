@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tahr/core/text.h"
-#include "tahr/nn/layers/configured.h"
+#include "tahr/nn/layers/tables/categories.h"
 
 namespace tahr {
 
@@ -11,20 +11,31 @@ namespace tahr {
 void register_activation_layers(Registry<Layer>& registry);
 void register_additions(Registry<Layer>& registry);
 void register_attention(Registry<Layer>& registry);
+void register_audio(Registry<Layer>& registry);
+void register_colours(Registry<Layer>& registry);
 void register_convolutions(Registry<Layer>& registry);
 void register_dense(Registry<Layer>& registry);
 void register_dropout(Registry<Layer>& registry);
 void register_einsum_dense(Registry<Layer>& registry);
 void register_embedding(Registry<Layer>& registry);
+void register_encodings(Registry<Layer>& registry);
+void register_histograms(Registry<Layer>& registry);
 void register_input(Registry<Layer>& registry);
+void register_lookups(Registry<Layer>& registry);
 void register_merging(Registry<Layer>& registry);
+void register_mixing(Registry<Layer>& registry);
 void register_normalization(Registry<Layer>& registry);
+void register_policies(Registry<Layer>& registry);
 void register_pooling(Registry<Layer>& registry);
 void register_preprocessing(Registry<Layer>& registry);
 void register_recurrent(Registry<Layer>& registry);
+void register_recurrent_cells(Registry<Layer>& registry);
 void register_reshaping(Registry<Layer>& registry);
 void register_resizing(Registry<Layer>& registry);
+void register_sizing(Registry<Layer>& registry);
 void register_time_distributed(Registry<Layer>& registry);
+void register_warps(Registry<Layer>& registry);
+void register_wrappers(Registry<Layer>& registry);
 
 namespace {
 
@@ -34,20 +45,31 @@ const Registry<Layer>& built_in_layers() {
     register_activation_layers(registry);
     register_additions(registry);
     register_attention(registry);
+    register_audio(registry);
+    register_colours(registry);
     register_convolutions(registry);
     register_dense(registry);
     register_dropout(registry);
     register_einsum_dense(registry);
     register_embedding(registry);
+    register_encodings(registry);
+    register_histograms(registry);
     register_input(registry);
+    register_lookups(registry);
     register_merging(registry);
+    register_mixing(registry);
     register_normalization(registry);
+    register_policies(registry);
     register_pooling(registry);
     register_preprocessing(registry);
     register_recurrent(registry);
+    register_recurrent_cells(registry);
     register_reshaping(registry);
     register_resizing(registry);
+    register_sizing(registry);
     register_time_distributed(registry);
+    register_warps(registry);
+    register_wrappers(registry);
     return registry;
   }();
   return instance;
@@ -83,6 +105,8 @@ void take_layer_options(const Layer& layer, const Config& given) {
   LayerImpl& impl = layer.impl();
   // An Input's dtype is that of its tensor.
   if (layer.class_name() == "InputLayer") return;
+  const std::string dtype = given["dtype"].is_string() ? given["dtype"].as_string() : "";
+  if (dynamic_cast<const TableLayer*>(&impl) && (dtype == "string" || dtype.starts_with("int"))) return;
   const DTypePolicy policy = policy_of(layer.name(), given["dtype"]);
   if (!is_float(policy.compute)) {
     fail("'{}' has the dtype {}, and {} computes with floats. Leave it out, and use ops.cast.", layer.name(),

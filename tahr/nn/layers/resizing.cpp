@@ -68,7 +68,7 @@ Tensor resize(const Tensor& x, const ZeroPadding1DOptions& options) {
 }
 
 Tensor resize(const Tensor& x, const ZeroPadding2DOptions& options) {
-  return pad(x, {"2D", options.data_format}, options.padding);
+  return pad(x, {options.padding.size() == 2 ? "2D" : "3D", options.data_format}, options.padding);
 }
 
 Tensor resize(const Tensor& x, const Cropping1DOptions& options) {
@@ -77,6 +77,17 @@ Tensor resize(const Tensor& x, const Cropping1DOptions& options) {
 
 Tensor resize(const Tensor& x, const Cropping2DOptions& options) {
   return crop(x, {"2D", options.data_format}, options.cropping);
+}
+
+Tensor resize(const Tensor& x, const Cropping3DOptions& options) {
+  return crop(x, {"3D", options.data_format}, options.cropping);
+}
+
+Tensor resize(Tensor x, const UpSampling3DOptions& options) {
+  const ImageLayout layout("3D", options.data_format);
+  layout.expect(x.shape());
+  for (size_t i = 0; const int axis : layout.spatial_axes()) x = ops::repeat(x, options.size[i++], axis);
+  return x;
 }
 
 Tensor resize(const Tensor& x, const UpSampling1DOptions& options) {
@@ -107,13 +118,14 @@ void describe_pair(Fields& fields, std::string_view name, Ints& pair, double lea
 
 void describe_margins(Fields& fields, std::string_view name, Margins& margins) {
   fields(name, margins).between(0, kMostWindowSize);
-  if (margins.size() == 1) margins.push_back(Ints(margins.front()));
+  const size_t rank = spatial_rank(fields.owner());
+  if (margins.size() == 1) margins.resize(rank, Ints(margins.front()));
   for (Ints& margin : margins) {
     if (margin.size() == 1) margin.push_back(int64_t{margin.front()});
   }
-  if (margins.size() == 2 && margins[0].size() == 2 && margins[1].size() == 2) return;
-  fail("{}'s option '{}': Expected one number, (vertical, horizontal) or ((top, bottom), (left, right)).",
-       fields.owner(), name);
+  if (margins.size() == rank && std::ranges::all_of(margins, [](const Ints& pair) { return pair.size() == 2; })) return;
+  fail("{}'s option '{}': Expected one number, or for each of {} axes a number or a pair (before, after).",
+       fields.owner(), name, rank);
 }
 
 template <class Options, class Member, class Value>
@@ -137,6 +149,16 @@ void Cropping1DOptions::describe(Fields& fields) { describe_pair(fields, "croppi
 
 void Cropping2DOptions::describe(Fields& fields) {
   describe_margins(fields, "cropping", cropping);
+  describe_data_format(fields, data_format);
+}
+
+void Cropping3DOptions::describe(Fields& fields) {
+  describe_margins(fields, "cropping", cropping);
+  describe_data_format(fields, data_format);
+}
+
+void UpSampling3DOptions::describe(Fields& fields) {
+  describe_steps(fields, "size", size);
   describe_data_format(fields, data_format);
 }
 
@@ -178,13 +200,30 @@ UpSampling1D::UpSampling1D(int64_t size, const UpSampling1DOptions& options)
 UpSampling2D::UpSampling2D(const Ints& size, const UpSampling2DOptions& options)
     : Layer(make("UpSampling2D", options, &UpSampling2DOptions::size, size)) {}
 
+ZeroPadding3D::ZeroPadding3D(int64_t padding, const ZeroPadding3DOptions& options)
+    : Layer(make("ZeroPadding3D", options, &ZeroPadding3DOptions::padding, padding)) {}
+
+ZeroPadding3D::ZeroPadding3D(std::initializer_list<Ints> padding, const ZeroPadding3DOptions& options)
+    : Layer(make("ZeroPadding3D", options, &ZeroPadding3DOptions::padding, padding)) {}
+
+Cropping3D::Cropping3D(int64_t cropping, const Cropping3DOptions& options)
+    : Layer(make("Cropping3D", options, &Cropping3DOptions::cropping, cropping)) {}
+
+Cropping3D::Cropping3D(std::initializer_list<Ints> cropping, const Cropping3DOptions& options)
+    : Layer(make("Cropping3D", options, &Cropping3DOptions::cropping, cropping)) {}
+
+UpSampling3D::UpSampling3D(const Ints& size, const UpSampling3DOptions& options)
+    : Layer(make("UpSampling3D", options, &UpSampling3DOptions::size, size)) {}
+
 void register_resizing(Registry<Layer>& registry) {
   register_layer<ResizingLayer<ZeroPadding1DOptions>>(registry, {"ZeroPadding1D"});
-  register_layer<ResizingLayer<ZeroPadding2DOptions>>(registry, {"ZeroPadding2D"});
+  register_layer<ResizingLayer<ZeroPadding2DOptions>>(registry, {"ZeroPadding2D", "ZeroPadding3D"});
   register_layer<ResizingLayer<Cropping1DOptions>>(registry, {"Cropping1D"});
   register_layer<ResizingLayer<Cropping2DOptions>>(registry, {"Cropping2D"});
   register_layer<ResizingLayer<UpSampling1DOptions>>(registry, {"UpSampling1D"});
   register_layer<ResizingLayer<UpSampling2DOptions>>(registry, {"UpSampling2D"});
+  register_layer<ResizingLayer<Cropping3DOptions>>(registry, {"Cropping3D"});
+  register_layer<ResizingLayer<UpSampling3DOptions>>(registry, {"UpSampling3D"});
 }
 
 }  // namespace tahr

@@ -6,7 +6,7 @@
 // Layers that make a sequence or an image larger or smaller.
 namespace tahr {
 
-/// The widths of an image's borders: one for all four, {vertical, horizontal}, or {{top, bottom}, {left, right}}.
+/// The widths of the borders: one for all, one for each axis, or a pair for each, as in {{top, bottom}, {left, right}}.
 using Margins = OneOrMany<Ints>;
 
 struct ZeroPadding1DOptions {
@@ -36,6 +36,13 @@ struct ZeroPadding2D : Layer {
   explicit ZeroPadding2D(std::initializer_list<Ints> padding, const ZeroPadding2DOptions& options = {});
 };
 
+using ZeroPadding3DOptions = ZeroPadding2DOptions;
+
+struct ZeroPadding3D : Layer {
+  explicit ZeroPadding3D(int64_t padding = 1, const ZeroPadding3DOptions& options = {});
+  explicit ZeroPadding3D(std::initializer_list<Ints> padding, const ZeroPadding3DOptions& options = {});
+};
+
 struct Cropping1DOptions {
   /// For both ends, or {before, after}.
   Ints cropping = 1;
@@ -60,6 +67,19 @@ struct Cropping2DOptions {
 struct Cropping2D : Layer {
   explicit Cropping2D(int64_t cropping = 0, const Cropping2DOptions& options = {});
   explicit Cropping2D(std::initializer_list<Ints> cropping, const Cropping2DOptions& options = {});
+};
+
+struct Cropping3DOptions {
+  Margins cropping = 1;
+  std::string data_format = "channels_last";
+  std::string name;
+  bool trainable = true;
+  void describe(Fields& fields);
+};
+
+struct Cropping3D : Layer {
+  explicit Cropping3D(int64_t cropping = 1, const Cropping3DOptions& options = {});
+  explicit Cropping3D(std::initializer_list<Ints> cropping, const Cropping3DOptions& options = {});
 };
 
 struct UpSampling1DOptions {
@@ -87,6 +107,19 @@ struct UpSampling2DOptions {
 /// Multiplies an image's height and width by `size`.
 struct UpSampling2D : Layer {
   explicit UpSampling2D(const Ints& size = 2, const UpSampling2DOptions& options = {});
+};
+
+struct UpSampling3DOptions {
+  Ints size = 2;
+  std::string data_format = "channels_last";
+  std::string name;
+  bool trainable = true;
+  void describe(Fields& fields);
+};
+
+/// Repeats each voxel `size` times along each axis.
+struct UpSampling3D : Layer {
+  explicit UpSampling3D(const Ints& size = 2, const UpSampling3DOptions& options = {});
 };
 
 }  // namespace tahr
