@@ -7,5 +7,7 @@ dependencies:
   - pip
   - pip:
       - tensorflow-cpu
+      # TensorFlow 2.22 can't be imported beside NumPy 2.6.
+      - numpy <2.6
       - keras >=3.16
       - safetensors

@@ -145,7 +145,12 @@ Layers Layer::flatten() const {
 
 Variables Layer::weights() const {
   Variables found;
-  for (const Layer& layer : flatten()) std::ranges::copy(layer.impl().own_weights(), std::back_inserter(found));
+  std::unordered_set<const void*> seen;
+  for (const Layer& layer : flatten()) {
+    for (const Variable& weight : layer.impl().own_weights()) {
+      if (seen.insert(weight.identity()).second) found.push_back(weight);
+    }
+  }
   return found;
 }
 

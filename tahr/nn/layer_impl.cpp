@@ -171,6 +171,7 @@ void LayerImpl::track_all(const Layers& layers, const std::string& attribute) {
 
 Layer LayerImpl::remade() const {
   Arguments given = arguments();
+  given.config.set("name", name_);
   for (auto& [option, object] : given.objects) {
     if (auto* inner = std::any_cast<Layer>(&object); inner && inner->defined()) *inner = inner->impl().remade();
     if (auto* list = std::any_cast<Layers>(&object)) {

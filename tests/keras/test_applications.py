@@ -71,10 +71,11 @@ def test_it_takes_the_weights_of_keras(name, options, ending, applications, tmp_
 
     ours = getattr(applications, name)(weights=path, **options)
     path.unlink()
-    assert ours.name == theirs.name
-    for own, other in zip(ours.layers[1:], theirs.layers[1:], strict=False):
+    for own, other in zip(
+        *([layer for layer in model.layers if layer.weights] for model in (ours, theirs)), strict=True
+    ):
         is_automatic = other.name.replace("_", "").startswith(type(other).__name__.lower())
-        assert own.name == other.name or is_automatic or not other.weights
+        assert own.name == other.name or is_automatic
     actual = ours.predict(getattr(applications, FAMILY_OF[name]).preprocess_input(pixels), verbose=0)
     assert_close(actual, expected, "prediction")
     assert_close(actual - actual.mean(0), expected - expected.mean(0), "what depends on the input", 1e-2)

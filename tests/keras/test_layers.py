@@ -222,11 +222,8 @@ def stack():
     return [layers.LSTMCell(3), layers.GRUCell(2), layers.SimpleRNNCell(2)]
 
 
-def one_step(name, states):
-    def apply(x, *given):
-        return getattr(layers, name)(4)(x, list(given))
-
-    return Branch(label(name), apply, (VECTOR,) * (1 + states))
+def in_rnn(name, **options):
+    return Branch(label(name, **options), lambda x: layers.RNN(getattr(layers, name)(3), **options)(x), masked=True)
 
 
 def there_and_back(**options):
@@ -243,7 +240,8 @@ suite.add(
     case("AdaptiveAveragePooling2D", (4, 2)),
     case("GroupQueryAttention", 3, 4, 2, on=[STEPS, (5, 4)], masked=True),
     wrapped("RNN", stack, "stack", return_sequences=True, return_state=True, masked=True),
-    wrapped("SpectralNormalization", lambda: layers.Dense(3), "Dense"),
+    # On JAX, Keras forgets the normalized kernel. tests/python/with_tensorflow compares training.
+    replace(wrapped("SpectralNormalization", lambda: layers.Dense(3), "Dense"), random=True),
     picture("Resizing", 5, 9),
     picture("RandomFlip", random=True),
     picture("RandomRotation", (0.1, 0.1)),
@@ -265,11 +263,11 @@ suite.add(
     case("ZeroPadding3D", ((1, 0), (0, 2), (1, 1))),
     case("Cropping3D", ((1, 0), (0, 2), (1, 0)), FIRST),
     case("UpSampling3D", (2, 1, 3)),
-    case("GroupQueryAttention", 2, 2, 1, use_bias=False, on=[STEPS, STEPS], call={"use_causal_mask": True} | SCORES),
+    case("GroupQueryAttention", 2, 2, 1, use_bias=False, on=[STEPS, STEPS], call=SCORES),
+    case("GroupQueryAttention", 2, 2, 2, on=[STEPS, STEPS], call={"use_causal_mask": True}),
     case("TernaryDense", 3, activation="tanh"),
     there_and_back(),
     there_and_back(tie_weights=False, logit_soft_cap=2.0),
-    wrapped("SpectralNormalization", lambda: layers.Conv1D(2, 2), "Conv1D", power_iterations=3),
     case("MelSpectrogram", 32, 8, num_mel_bins=4, on=[(64,)]),
     case("MelSpectrogram", 32, 8, 16, "hamming", num_mel_bins=4, power_to_db=False, mag_exp=1.0, on=[(64,)]),
     *(case("STFTSpectrogram", mode, 16, on=[SOUND]) for mode in ("log", "magnitude", "psd", "real", "imag", "stft")),
@@ -278,9 +276,9 @@ suite.add(
 )
 
 suite.add(
-    *(one_step(name, states) for name, states in (("SimpleRNNCell", 1), ("GRUCell", 1), ("LSTMCell", 2))),
-    wrapped("RNN", lambda: layers.LSTMCell(3), "LSTMCell", go_backwards=True, masked=True),
-    wrapped("RNN", lambda: layers.GRUCell(3, reset_after=False), "GRUCell", return_state=True),
+    in_rnn("SimpleRNNCell", return_sequences=True),
+    in_rnn("LSTMCell", go_backwards=True),
+    in_rnn("GRUCell", return_state=True),
     Branch("StackedRNNCells()", lambda x: layers.RNN(layers.StackedRNNCells(stack()))(x)),
     wrapped("Bidirectional", lambda: layers.RNN(layers.GRUCell(2), return_sequences=True), "RNN", masked=True),
     case("ConvLSTM1D", 2, 3, on=[IMAGE], return_sequences=True),
@@ -326,7 +324,7 @@ suite.add(
     picture("ContrastLimitedAdaptiveHistogramEqualization", tile_grid_size=(2, 2), random=True, **UNIT),
     *(
         picture(name, random=True, **UNIT)
-        for name in "AugMix Equalization RandAugment RandomElasticTransform RandomErasing RandomGaussianBlur".split()
+        for name in "AugMix RandAugment RandomElasticTransform RandomErasing RandomGaussianBlur".split()
     ),
     slow=True,
 )
@@ -383,6 +381,8 @@ def test_every_name_has_a_case(registered):
     not_in_keras_3 = {"AddLoss", "AddMetric", "Gan", "ThresholdedReLU"}
     # Keras needs TensorFlow for the tables, which tests/python/with_tensorflow compares. ConvNeXt has LayerScale.
     elsewhere = {"Discretization", "HashedCrossing", "Hashing", "IntegerLookup", "StringLookup", "LayerScale"}
+    # Keras can't put this one into a model. The tests of augmentations call it.
+    elsewhere.add("Equalization")
     covered = {name.replace("GroupQuery", "GroupedQuery") for name in covered}
     assert registered["layers"] - in_every_model - not_in_keras_3 - elsewhere - {"GroupQueryAttention"} == covered
     assert registered["activations"] - {"hard_sigmoid_keras2"} == set(ACTIVATIONS)

@@ -50,7 +50,6 @@ FLAT_CASES = [
     ("RecallAtPrecision", "binary", {"precision": 0.5, "num_thresholds": 20}),
     ("SensitivityAtSpecificity", "one_hot", {"specificity": 0.6, "class_id": 1}),
     ("SpecificityAtSensitivity", "binary", {"sensitivity": 0.4}),
-    ("BinaryIoU", "binary", {"threshold": 0.4}),
     ("IoU", "labels", {"num_classes": 4, "target_class_ids": [0, 2], "sparse_y_pred": False}),
     ("MeanIoU", "labels", {"num_classes": 4, "sparse_y_pred": False, "ignore_class": 1}),
     ("OneHotIoU", "one_hot", {"num_classes": 4, "target_class_ids": [1, 3]}),
@@ -63,6 +62,8 @@ FLAT_CASES = [
     ("F1Score", "binary", {"average": "micro", "threshold": 0.5}),
     ("FBetaScore", "one_hot", {"average": "weighted", "beta": 2.0}),
 ]
+# Keras fails to give this one a weight for each row.
+UNWEIGHTED_CASES = [("BinaryIoU", "binary", {"threshold": 0.4})]
 
 
 def compare(cases, shape, weighted, tahr):
@@ -99,7 +100,7 @@ def compare(cases, shape, weighted, tahr):
 
 @pytest.mark.parametrize("weighted", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_metrics(weighted, tahr):
-    compare(CASES + FLAT_CASES, (4,), weighted, tahr)
+    compare(CASES + FLAT_CASES + ([] if weighted else UNWEIGHTED_CASES), (4,), weighted, tahr)
 
 
 @pytest.mark.slow
@@ -118,4 +119,4 @@ def test_keras_reads_the_metrics_that_tahr_wrote(tahr):
 
 def test_every_metric_has_a_case(registered):
     take_no_targets = {"Mean", "Sum"}
-    assert registered["metrics"] - take_no_targets == {name for name, _, _ in CASES + FLAT_CASES}
+    assert registered["metrics"] - take_no_targets == {name for name, _, _ in CASES + FLAT_CASES + UNWEIGHTED_CASES}

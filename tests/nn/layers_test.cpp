@@ -83,7 +83,7 @@ TEST(Layers, RefuseBadOptionsByName) {
   EXPECT_TRUE(refuses([] { Dropout(25); }, {"'rate'", "from 0 to 1", "25"}));
   EXPECT_TRUE(refuses([] { Reshape({-1, -1}); }, {"at most one -1"}));
   EXPECT_TRUE(refuses([] { Permute({0, 1}); }, {"1 to 2"}));
-  EXPECT_TRUE(refuses([] { ZeroPadding2D({1, 2, 3, 4}); }, {"(top, bottom)"}));
+  EXPECT_TRUE(refuses([] { ZeroPadding2D({1, 2, 3, 4}); }, {"(before, after)"}));
   EXPECT_TRUE(refuses([] { Normalization({.mean = 1}); }, {"both"}));
   EXPECT_TRUE(refuses([] { Activation("rleu"); }, {"relu"}));
   EXPECT_TRUE(

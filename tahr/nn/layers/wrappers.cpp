@@ -24,6 +24,9 @@ class SpectralNormalizationLayer : public Configured<SpectralNormalizationOption
       fail("Expected a layer with a kernel or embeddings, and '{}' ({}) has neither.", options_.layer.name(),
            options_.layer.class_name());
     }
+    // Keras lists and stores it for both layers. Freezing it stays a matter of the inner one.
+    const Flag inner_is_trainable = kernel_.training().layer;
+    track_weight(kernel_).training().layer = inner_is_trainable;
     direction_ = add_weight("vector_u", {1, kernel_.shape().back()},
                             {.initializer = initializers::TruncatedNormal({.stddev = 0.02}), .trainable = false});
   }

@@ -73,7 +73,8 @@ def fit(*models):
 
 def test_an_optimizer_and_a_cell_of_ones_own_train_and_travel(tmp_path):
     their_classes, our_classes = own_classes(keras), own_classes(tahr)
-    theirs, ours = build(keras, their_classes), build(tahr, our_classes)
+    with keras.saving.custom_object_scope(their_classes):
+        theirs, ours = build(keras, their_classes), build(tahr, our_classes)
     ours.set_weights(theirs.get_weights())
     fit(ours, theirs)
     ours.save(tmp_path / "ours.keras")
@@ -81,10 +82,9 @@ def test_an_optimizer_and_a_cell_of_ones_own_train_and_travel(tmp_path):
     opened = tahr.load_model(tmp_path / "theirs.keras", our_classes)
     assert opened.optimizer.memory == 0.8
     fit(opened, theirs)
-    fit(ours)
-    returned = keras.saving.load_model(tmp_path / "ours.keras", their_classes)
-    fit(returned)
-    fit(returned, ours)
+    in_keras = keras.saving.load_model(tmp_path / "ours.keras", their_classes)
+    np.testing.assert_allclose(in_keras(X), ours(X), atol=1e-5)
+    fit(tahr.load_model(tmp_path / "ours.keras", our_classes), ours)
 
 
 def test_an_optimizer_of_ones_own_is_freed_and_follows_its_attributes():
@@ -107,7 +107,7 @@ def test_a_stateful_rnn_of_cells_keeps_its_states():
     theirs, ours = stateful(keras), stateful(tahr)
     ours.set_weights(theirs.get_weights())
     for _ in range(2):
-        np.testing.assert_allclose(ours.predict(X, 8, verbose=0), theirs.predict(X, 8, verbose=0), atol=1e-6)
+        np.testing.assert_allclose(ours.predict(X, 8, verbose=0), theirs(X), atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The layers for tables against Keras on TensorFlow, with files going both ways."""
+"""The layers that need Keras on TensorFlow to compare with, with files going both ways."""
 
 import os
 import pathlib
@@ -98,4 +98,20 @@ def test_the_command_reads_a_raw_table_for_a_model_from_keras(tmp_path):
     (tmp_path / "rows.csv").write_text("\n".join(["c1,note,c0", *rows]), "utf-8")
     call = [ROOT / "build/bin/tahr", "predict", "model.keras", "--x", "rows.csv", "--out", "y.npy"]
     subprocess.run(call, cwd=tmp_path, check=True, env=os.environ | {"TAHR_DEVICE": "cpu"})
-    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), theirs([tf.constant(TEXT), WHOLE]), atol=1e-5)
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), theirs([tf.constant(TEXT), tf.constant(WHOLE)]), atol=1e-5)
+
+
+@pytest.mark.parametrize("device", ["cpu", f"{XLA}:8"], ids=["cpu", "xla-cpu:8"])
+def test_spectral_normalization_trains_as_on_tensorflow(device, tmp_path):
+    inner = keras.layers.Conv1D(3, 2)
+    theirs = keras.Sequential(
+        [keras.Input((2, 1)), keras.layers.SpectralNormalization(inner, 3), keras.layers.Flatten()]
+    )
+    theirs.compile(keras.optimizers.SGD(0.1), "mse")
+    theirs.save(tmp_path / "theirs.keras")
+    with tahr.Strategy(device).scope():
+        ours = tahr.load_model(tmp_path / "theirs.keras")
+    for model in (ours, theirs):
+        model.fit(REAL[..., None], REAL[:, [0, 1, 0]], batch_size=8, shuffle=False, verbose=0)
+    for actual, expected in zip(ours.get_weights(), theirs.get_weights(), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-5)
