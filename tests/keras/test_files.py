@@ -108,17 +108,28 @@ def test_a_file_has_every_key_that_keras_writes(make, ending, tahr):
     assert keras.saving.load_model(written).count_params() == model.count_params()
 
 
+@keras.saving.register_keras_serializable()
+class OwnIoU(keras.metrics.OneHotMeanIoU):
+    pass
+
+
+@keras.saving.register_keras_serializable()
+class OwnLion(keras.optimizers.Lion):
+    pass
+
+
 @pytest.mark.parametrize("endings", [[".keras"], [".h5", ".keras"]], ids=" then ".join)
 def test_what_tahr_lacks_is_kept(endings, tahr):
     critic = keras.Sequential([keras.Input((2,)), layers.Dense(2, "softmax", dtype="mixed_bfloat16")])
     critic.compile(keras.optimizers.SGD(momentum=0.5), "mse")
     critic.optimizer.build(critic.trainable_variables)
     model = keras.Sequential([keras.Input((3,)), layers.Dense(2), critic])
-    metrics = ["mean_absolute_error", keras.metrics.OneHotMeanIoU(2), "mean_squared_error"]
-    optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.Lion(0.123), initial_scale=4.0)
+    metrics = ["mean_absolute_error", OwnIoU(2), "mean_squared_error"]
+    optimizer = keras.optimizers.LossScaleOptimizer(OwnLion(0.123), initial_scale=4.0, name="loss_scale_optimizer")
     model.compile(optimizer, "mean_squared_error", metrics=metrics, steps_per_execution=2, jit_compile=False)
     model.optimizer.build(model.trainable_variables)
-    for variable in [*model.optimizer.variables, *critic.optimizer.variables]:
+    # Keras never uses the first two, the wrapper's own step count and rate.
+    for variable in [*model.optimizer.variables[2:], *critic.optimizer.variables]:
         variable.assign(RANDOM.integers(1, 9, variable.shape))
     original = tahr.save(model)
     with zipfile.ZipFile(original, "a") as archive:
@@ -129,7 +140,7 @@ def test_what_tahr_lacks_is_kept(endings, tahr):
     np.testing.assert_equal(stored_arrays(written), stored_arrays(original))
     assert zipfile.ZipFile(written).read("assets/vocabulary.txt") == b"one\ntwo\n"
     back = keras.saving.load_model(written)
-    assert isinstance(back.optimizer.inner_optimizer, keras.optimizers.Lion)
+    assert isinstance(back.optimizer.inner_optimizer, OwnLion)
     np.testing.assert_equal([v.numpy() for v in back.optimizer.variables], [v.numpy() for v in optimizer.variables])
 
 

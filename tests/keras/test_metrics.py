@@ -80,7 +80,8 @@ def compare(cases, shape, weighted, tahr):
     metrics = {kind: [] for kind in kinds}
     titles = {}
     for index, (name, kind, options) in enumerate(cases):
-        metrics[kind].append(getattr(keras.metrics, name)(name=f"m{index}", **options))
+        # By default, Keras's IoU cuts the fractions off the weights.
+        metrics[kind].append(getattr(keras.metrics, name)(name=f"m{index}", dtype="float32", **options))
         titles[f"{kind}_m{index}"] = label(name, **options)
     losses = ["sparse_categorical_crossentropy" if kind == "labels" else "mse" for kind in kinds]
     model.compile("sgd", losses, **{"weighted_metrics" if weighted else "metrics": list(metrics.values())})

@@ -11,7 +11,10 @@ import tahr
 keras = pytest.importorskip("keras")
 
 ROWS, CLASSES = 12, 3
-NAMES = [name for name in tahr._core.registry.names("metric") if name not in ("Mean", "Sum")]
+# Keras can't weigh rows of classes with the last three.
+LEFT_OUT = ("Mean", "Sum", "BinaryIoU", "IoU", "MeanIoU")
+NAMES = [name for name in tahr._core.registry.names("metric") if name not in LEFT_OUT]
+ARGUMENTS = {"OneHotIoU": (CLASSES, [0, 2]), "OneHotMeanIoU": (CLASSES,)}
 
 
 def scored_data(random):
@@ -28,7 +31,8 @@ def output_of(name):
 
 def make(library, name):
     options = {"average": "macro"} if name in ("F1Score", "FBetaScore") else {"k": 2} if "TopK" in name else {}
-    return getattr(library.metrics, name)(name=name, **options)
+    arguments = (0.5,) if "At" in name else ARGUMENTS.get(name, ())
+    return getattr(library.metrics, name)(*arguments, name=name, dtype="float32", **options)
 
 
 def pieces(data, cuts):
