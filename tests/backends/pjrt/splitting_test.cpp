@@ -83,6 +83,22 @@ TEST(SplitWeights, EndAsThoseOfOneDevice) {
   }
 }
 
+TEST(SplitWeights, GroupedKernelsCountEachRowOnce) {
+  const auto train = [](const Strategy& strategy, int64_t rows) {
+    const auto scope = strategy.scope();
+    set_random_seed(1);
+    const Sequential model{Input({5, 3, 4, 4}), Conv3D(4, 2, {.groups = 2}), Reshape({8, 3, 4}), DepthwiseConv2D(2)};
+    model.compile({.optimizer = SGD(0.5), .loss = "mse"});
+    model.train_on_batch(random_floats({rows, 5, 3, 4, 4}, 1), random_floats({rows, 7, 2, 4}, 2));
+    return model;
+  };
+  for (const int64_t rows : {1, 4, 13}) {
+    const Arrays expected = train(Strategy("reference"), rows).get_weights();
+    expect_weights(train(eight({}), rows), expected);
+    expect_weights(train(eight({.mesh = {{"batch", 2}, {"model", 4}}}), rows), expected);
+  }
+}
+
 TEST(SplitWeights, GoStraightFromTheFileToTheDevices) {
   const TemporaryFolder folder;
   const auto on_cpu = Strategy("cpu").scope();

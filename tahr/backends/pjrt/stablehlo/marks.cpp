@@ -33,6 +33,10 @@ Value Marks::shared_out(const Value& x, int axis) {
   return constrained(x, split_along(axis, x.type.shape, {devices_ / devices_per_row_, devices_per_row_}));
 }
 
+Value Marks::shared_among_all(const Value& x, int axis) {
+  return constrained(x, split_along(axis, x.type.shape, {devices_, 1}));
+}
+
 Value Marks::shared_along(const Value& x, const AxisRules& rules, std::vector<int> AxisRule::* side, size_t index) {
   std::vector<std::string> axes(x.type.shape.rank(), "{}");
   for (const AxisRule& rule : rules) {

@@ -24,6 +24,9 @@ class Marks {
   /// `x`, with the rows along this axis shared out.
   Value shared_out(const Value& x, int axis);
 
+  /// The same, but no two devices have the same rows, whatever the mesh.
+  Value shared_among_all(const Value& x, int axis);
+
   /// `x`, which is an operand or a result of an op. The devices may share only those of its axes that have one of these
   /// rules of that op.
   Value shared_along(const Value& x, const AxisRules& rules, std::vector<int> AxisRule::* side, size_t index);

@@ -168,7 +168,12 @@ class Emitter {
   /// Lets devices share only those axes of the operands and the result that have an axis rule.
   Value along_ruled_axes(const Node& node, Values in) {
     const AxisRules rules = axis_rules(node);
-    for (size_t i = 0; i < in.size(); ++i) in[i] = marks_.shared_along(in[i], rules, &AxisRule::operands, i);
+    // XLA adds up this one's terms from all devices, even where some of them hold the same rows.
+    const bool sums_over_all = node.op == Op::ConvKernelGrad && node.as<Window>().groups > 1;
+    for (size_t i = 0; i < in.size(); ++i) {
+      in[i] =
+          sums_over_all ? marks_.shared_among_all(in[i], 0) : marks_.shared_along(in[i], rules, &AxisRule::operands, i);
+    }
     return marks_.shared_along(lowered(node, in), rules, &AxisRule::results, 0);
   }
 
