@@ -13,11 +13,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # Options structs are filled by name, so leaving fields out is the point.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+find_package(fmt REQUIRED)
 include(cmake/Declarations.cmake)
 include(cmake/Rooms.cmake)
 add_subdirectory(tahr)

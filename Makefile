@@ -6,6 +6,7 @@ KERAS_ENV := $(or $(realpath .conda-keras),$(CURDIR)/.conda-keras)
 EARLY_KERAS_ENV := $(or $(realpath .conda-keras-early),$(CURDIR)/.conda-keras-early)
 BERT_ENV := $(or $(realpath .conda-bert),$(CURDIR)/.conda-bert)
 TENSORFLOW_ENV := $(or $(realpath .conda-tensorflow),$(CURDIR)/.conda-tensorflow)
+DOCS_ENV := $(or $(realpath .conda-docs),$(CURDIR)/.conda-docs)
 CUDA_ENV := $(or $(realpath .conda-cuda),$(CURDIR)/.conda-cuda)
 OPEN_MPI_ENV := $(or $(realpath .conda-openmpi),$(CURDIR)/.conda-openmpi)
 FULL_TEST_ENVS := $(addsuffix /.ready,$(KERAS_ENV) $(EARLY_KERAS_ENV) $(BERT_ENV) $(TENSORFLOW_ENV) $(CUDA_ENV) $(OPEN_MPI_ENV))
@@ -21,10 +22,17 @@ SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h
 # GCC finds the environment's headers and its own omp.h by itself, and Clang must be told.
 TIDY_FLAGS = -isystem$(ENV)/include -idirafter$(shell $(ENV)/bin/g++ -print-file-name=include)
 
-.PHONY: build wheel demo test test-full sanitize sanitize-threads record-release lint format clean
+.PHONY: build install wheel docs demo test test-full sanitize sanitize-threads record-release lint format clean
 
 build: build/build.ninja
 	cmake --build build -j $(JOBS)
+
+# A first build is quickest with each folder as one file, as in CI.
+install: export CI ?= ON
+install: build/build.ninja
+	$(if $(PREFIX),,$(error Say where to install: make install PREFIX=FOLDER))
+	cmake --build build -j $(JOBS) --target tahr_command
+	cmake --install build --prefix "$(PREFIX)" >/dev/null
 
 demo: build/build.ninja
 	cmake --build build -j $(JOBS) --target fashion_mnist
@@ -36,12 +44,12 @@ test: build $(KERAS_ENV)/.ready
 test-full: build $(FULL_TEST_ENVS)
 	ctest --test-dir build --output-on-failure -C Full
 
-# With the flags of the release preset, and at the depth of build/, so that ccache has the objects from there.
 wheel: $(ENV)/.ready
 	rm -rf dist
-	CC=gcc CXX=g++ CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) pip wheel . --no-build-isolation --no-deps --wheel-dir dist \
-	  -C build-dir=build-wheel -C cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache \
-	  -C cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON -C cmake.define.CMAKE_UNITY_BUILD=$(or $(CI),OFF)
+	python python/build_backend.py build-wheel dist 3.10 3.11 3.12
+
+docs: build $(DOCS_ENV)/.ready
+	PATH=$(DOCS_ENV)/bin:$$PATH PYTHONPATH=$(CURDIR)/build/python python docs/make_site.py build
 
 sanitize: $(ENV)/.ready
 	cmake --preset sanitize
@@ -65,7 +73,7 @@ lint: $(ENV)/.ready
 	  -source-filter '^(?!.*/declared/)'
 	ruff check .
 	ruff format --check .
-	mypy python/tahr python/keras_tahr python/*.py cmake/*.py
+	mypy python/tahr python/keras_tahr python/*.py cmake/*.py docs/*.py
 
 format: $(ENV)/.ready
 	clang-format -i $(SOURCES)
@@ -84,7 +92,8 @@ $(BERT_ENV)/.ready: $(dir $(BERT_ENV))environment-bert.yml
 $(TENSORFLOW_ENV)/.ready: $(dir $(TENSORFLOW_ENV))environment-tensorflow.yml
 $(CUDA_ENV)/.ready: $(dir $(CUDA_ENV))environment-cuda.yml
 $(OPEN_MPI_ENV)/.ready: $(dir $(OPEN_MPI_ENV))environment-openmpi.yml
-$(ENV)/.ready $(FULL_TEST_ENVS):
+$(DOCS_ENV)/.ready: $(dir $(DOCS_ENV))environment-docs.yml
+$(ENV)/.ready $(DOCS_ENV)/.ready $(FULL_TEST_ENVS):
 	$(if $(CONDA),,$(error tahr gets its compiler and libraries from conda-forge: install micromamba, mamba or conda, and run make again))
 	rm -rf $(@D)
 	$(CONDA) env create --yes --quiet --prefix $(@D) --file $<

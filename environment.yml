@@ -31,6 +31,8 @@ dependencies:
   - numpy >=2
   - nanobind >=2.4
   - scikit-build-core
+  - py-rattler
+  - pyyaml
   - pytest
   - pandas
   - ruff

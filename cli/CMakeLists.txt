@@ -10,7 +10,8 @@ set_property(SOURCE arguments.cpp PROPERTY COMPILE_DEFINITIONS TAHR_VERSION="${P
 
 tahr_program(tahr_command main.cpp)
 target_link_libraries(tahr_command PRIVATE tahr_cli)
-# CMake pads a search path that it will edit later with empty entries, which load libraries from the current folder.
+set(search_path "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}:$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/tahr")
 set_target_properties(tahr_command PROPERTIES OUTPUT_NAME tahr BUILD_WITH_INSTALL_RPATH ON
-                                              INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+                                              INSTALL_RPATH "$ORIGIN/../lib;${search_path}")
 install(TARGETS tahr_command)
+tahr_set_installed_search_path(${CMAKE_INSTALL_BINDIR}/tahr ${search_path})

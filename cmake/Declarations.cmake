@@ -1,6 +1,6 @@
 # The headers and tables that follow from the declarations of ops and primitives. They are written when the project is
 # configured, so that tools find them, and again before each build.
-find_package(Python 3.12 REQUIRED COMPONENTS Interpreter)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 
 set(TAHR_DECLARED ${PROJECT_BINARY_DIR}/declared)
 set(declare ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/cmake/declare.py ${PROJECT_SOURCE_DIR} ${TAHR_DECLARED})

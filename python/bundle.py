@@ -7,6 +7,9 @@ as the oneDNN, the OpenMP runtime or the libstdc++ that JAX or PyTorch has loade
 
 The HDF5 library can fetch files from S3, and links curl for that. tahr opens no network connection, so the copy is cut
 loose from curl, which with all that it needs would add 18 MB.
+
+A process must have only one unwinder, so the system's libgcc_s is used. A library that also needs newer functions than
+old systems have, for float16, gets a private copy too. The loader finds the system's first, and so takes only those.
 """
 
 import pathlib
@@ -16,7 +19,8 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|util|gcc_s)\.so")
+SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|util)\.so")
+UNWINDER, NEWER_THAN_MANYLINUX = "libgcc_s.so.1", re.compile(rb"\0GCC_[1-9]\d\.")
 LEFT_OUT, LEFT_OUT_SYMBOLS = "libcurl.so", b"curl_"
 SHT_DYNAMIC, SHT_DYNSYM = 6, 11
 STB_WEAK, STB_GNU_UNIQUE = 2, 10
@@ -85,10 +89,15 @@ def bundle(module: pathlib.Path, package: pathlib.Path) -> None:
     libraries = needed_libraries(module)
     for name, source in [(module.name, module), *((private_name(name), path) for name, path in libraries.items())]:
         copy, partial = package / name, package / "partial"
-        if source != module and copy.exists() and copy.stat().st_mtime > source.stat().st_ctime:
+        if (
+            source != module
+            and copy.exists()
+            and copy.stat().st_mtime > max(source.stat().st_ctime, pathlib.Path(__file__).stat().st_mtime)
+        ):
             continue
         subprocess.run(["strip", "--strip-unneeded", source, "-o", partial], check=True)
-        make_private(elf := bytearray(partial.read_bytes()), set(libraries))
+        elf = bytearray(partial.read_bytes())
+        make_private(elf, set(libraries) - (set() if NEWER_THAN_MANYLINUX.search(elf) else {UNWINDER}))
         partial.write_bytes(elf)
         partial.replace(copy)
 

@@ -54,7 +54,7 @@ target_link_libraries(test_formats PRIVATE ${HDF5_C_LIBRARY_hdf5})
 
 if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
   add_test(NAME package COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DCOMPILER=${CMAKE_CXX_COMPILER}
-                                -DDEPENDENCIES=${CMAKE_PREFIX_PATH} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+                                -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
 endif()
 
 if(TAHR_BUILD_PYTHON)

@@ -5,13 +5,14 @@ The images are drawn here, so there is nothing to download. For files, use `tahr
 
 import argparse
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 import tahr
 
 LABELS = 28
-type Batch = tuple[np.ndarray, np.ndarray]
+Batch: TypeAlias = tuple[np.ndarray, np.ndarray]
 
 
 def draw(random: np.random.Generator, batch_size: int, side: int) -> Batch:

@@ -1,7 +1,7 @@
 """A Keras model as `tahr.check` and `tahr.verify` see it: C++'s `Subject`."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -12,7 +12,7 @@ import tahr
 from keras_tahr.src.distribution_lib import chosen_strategy
 from tahr._data import Batch, arrays
 
-type Types = list[tuple[str, tuple[int | None, ...]]]
+Types: TypeAlias = list[tuple[str, tuple[int | None, ...]]]
 
 
 class Subject:

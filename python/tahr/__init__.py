@@ -1,7 +1,9 @@
 """Keras-style models that train on a CPU, a GPU or a TPU, with no conversion step."""
 
+import itertools
 import os
 import sys
+import traceback
 import warnings
 
 from tahr import _core
@@ -62,7 +64,10 @@ __version__ = _core.version
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2, skip_file_prefixes=(os.path.dirname(__file__),))
+    """As a warning from the user's own line."""
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())]
+    own = list(itertools.takewhile(lambda file: file.startswith(os.path.dirname(__file__)), files))
+    warnings.warn(message, stacklevel=len(own) + 1)
 
 
 _core.step.set_warning_handler(_warn)

@@ -9,13 +9,14 @@ import reprlib
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from tahr._core import Handle
+from tahr._typing import Self
 
-type Array = np.ndarray[Any, Any]
+Array: TypeAlias = np.ndarray[Any, Any]
 
 
 class Bound:

@@ -21,8 +21,9 @@ def fresh(callbacks: Sequence[Callback]) -> list[Callback]:
 
 
 def _attributes(callback: Callback) -> dict[str, Any]:
-    state: Any = object.__getstate__(callback)
-    slots = state[1] if isinstance(state, tuple) else {}
+    members = (each for base in type(callback).__mro__ for each in vars(base).values())
+    names = [each.__name__ for each in members if isinstance(each, types.MemberDescriptorType)]
+    slots = {name: getattr(callback, name) for name in names if hasattr(callback, name)}
     return {name: value for name, value in (vars(callback) | slots).items() if name not in ("model", "_native")}
 
 

@@ -217,6 +217,8 @@ def _call(layer: "Layer", args: tuple[Any, ...], kwargs: dict[str, Any], first: 
 
 def _locate(error: Exception, layer: "Layer", inputs: list[Tensor]) -> None:
     shapes = " and ".join(str(tensor.shape) for tensor in inputs)
-    error.add_note(_core.layer.with_none_for_open(f"In '{layer.name}' ({type(layer).__name__}), called on {shapes}."))
+    note = _core.layer.with_none_for_open(f"In '{layer.name}' ({type(layer).__name__}), called on {shapes}.")
+    # What `add_note` does, which Python 3.10 lacks.
+    vars(error).setdefault("__notes__", []).append(note)
     if isinstance(error, Error):
         error.args = (_core.layer.with_none_for_open(str(error)),)

@@ -3,14 +3,14 @@
 import functools
 import re
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from tahr import _core, _tree
 from tahr._declared import OPS
 from tahr._tensor import as_tensor, is_value
 from tahr.errors import InputError
 
-type Function = Callable[..., Any]
+Function: TypeAlias = Callable[..., Any]
 
 
 class Nest:

@@ -3,12 +3,12 @@
 import inspect
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from tahr import _core
 from tahr.errors import InputError
 
-type Function = Callable[..., Any]
+Function: TypeAlias = Callable[..., Any]
 
 # Each gets an op and the arguments that C++ has refused, and gives a result or NotImplemented.
 fallbacks: list[Function] = []
@@ -39,7 +39,7 @@ def _function(number: int, name: str, summary: str, parameters: list[Any]) -> Fu
             raise
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = summary or f"As Keras's `{name}`."
+    function.__doc__ = summary
     function.__signature__ = _signature(parameters)  # type: ignore[attr-defined]
     return function
 

@@ -2,15 +2,19 @@
 
 import functools
 import inspect
+import json
+import pathlib
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 from tahr import _core
 from tahr._bound import Bound, handle_of, is_own_module, takes_any_keyword, to_json
 from tahr._core import Handle
+from tahr._typing import Self
 
 _FUNCTION_KINDS = re.compile("Activation|Initializer|Regularizer|Constraint|Schedule")
+_DESCRIPTIONS = json.loads(pathlib.Path(__file__).with_name("descriptions.json").read_text())
 
 
 class Field(NamedTuple):
@@ -65,6 +69,8 @@ class Configured(Bound):
         if built_in:
             cls._built_in = built_in
             cls._built_in_classes[cls._kind, built_in] = cls
+            if _core.registry.contains(cls._kind, built_in):
+                cls.__doc__ = _describe(cls)
 
     @classmethod
     def _is_built_in(cls) -> bool:
@@ -119,6 +125,7 @@ class Configured(Bound):
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
+        """Makes one from what `get_config` gave."""
         return cls(**config)
 
     def _serialize(self) -> dict[str, Any]:
@@ -157,16 +164,18 @@ def derive(base: type[Configured], namespace: dict[str, Any], skip: tuple[str, .
     """Adds a class to a module for each registered one that the module doesn't define itself."""
     for name in _core.registry.names(base._kind):
         if name not in namespace and name not in skip:
-            body = {"__module__": namespace["__name__"], "__doc__": _describe(base, name)}
-            namespace[name] = type(name, (base,), body, built_in=name)
+            namespace[name] = type(name, (base,), {"__module__": namespace["__name__"]}, built_in=name)
 
 
-def _describe(base: type[Configured], name: str) -> str:
-    lines = [f"The {base._kind} `keras.{base._keras_module}.{name}`, with the same options and defaults.", ""]
-    for field in fields(base._kind, name):
+def _describe(built_in: type[Configured]) -> str:
+    """What it does and its arguments, mostly in the words of the C++ headers."""
+    written = _DESCRIPTIONS[built_in._kind].get(built_in._built_in, {"summary": "", "options": {}})
+    lines = [inspect.cleandoc(built_in.__doc__ or written["summary"]), "", "Arguments:", ""]
+    for field in fields(built_in._kind, built_in._built_in):
         default = field.default["class_name"] if isinstance(field.default, dict) else field.default
-        lines.append(f"{field.name}: {field.type}" + ("" if field.required else f" = {default!r}"))
-    return "\n".join(lines).strip()
+        declared = f"{field.name}: {field.type}" + ("" if field.required else f" = {default!r}")
+        lines.append(f"- `{declared}` {written['options'].get(field.name, '')}".rstrip())
+    return "\n".join(lines if len(lines) > 4 else lines[:1])
 
 
 def built_in_class(kind: str, name: str) -> Any:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tahr import _core, _declared, _tree
 from tahr._bound import Array
 from tahr._declared import OPS
 from tahr._tensor import Operand, Tensor, VariableProxy
+from tahr._typing import Self
 from tahr.errors import InputError
 
 # The type of each one's parts.

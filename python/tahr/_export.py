@@ -6,7 +6,7 @@ import pathlib
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from tahr import _core, _tree, saving
 from tahr._adopting import Adopted, Adopter, runs_on_tahr
@@ -19,7 +19,7 @@ from tahr.errors import FileError, InputError
 from tahr.layers import Input
 from tahr.models import Model
 
-type Functions = Mapping[str, tuple[Callable[..., Any], Sequence[Any]]]
+Functions: TypeAlias = Mapping[str, tuple[Callable[..., Any], Sequence[Any]]]
 
 
 def export(

@@ -70,6 +70,7 @@ class Function(Watched, Configured):
 
     @classmethod
     def _get(cls, identifier: Any) -> Any:
+        """The object for a name or a stored config. An object or a function is itself."""
         if isinstance(identifier, str | Mapping):
             return deserialize(cls._kind, identifier)
         if identifier is not None:

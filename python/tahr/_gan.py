@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 from tahr import _core, saving
 from tahr._bound import Array
+from tahr._typing import Self
 from tahr.models import Model
 from tahr.optimizers import Optimizer
 
@@ -52,10 +53,12 @@ class Gan(Model):
 
     @property
     def generator_optimizer(self) -> Optimizer:
+        """The optimizer that trains the generator."""
         return _core.gan.optimizers(self)[0]
 
     @property
     def discriminator_optimizer(self) -> Optimizer:
+        """The optimizer that trains the discriminator."""
         return _core.gan.optimizers(self)[1]
 
     def sample(self, count: int | None = None, labels: Any = None, seed: int | None = None) -> Array:

@@ -3,13 +3,14 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
 from tahr import _core, _tree
 from tahr._control import Function, Nest
 from tahr._core import Handle
 from tahr._declared import OPS
 from tahr._tensor import Operand, Variable, VariableProxy, as_tensor, is_tensor_like, is_value
+from tahr._typing import Self
 from tahr.errors import InputError
 
 

@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 from tahr import _core
 from tahr._bound import wrong_type
 from tahr._core import Handle
+from tahr._typing import Self
 
 
 class HyperParameters:
@@ -80,9 +81,11 @@ class HyperParameters:
     def Boolean(
         self, name: str, default: bool = False, parent_name: str | None = None, parent_values: Any = None
     ) -> Any:
+        """Declares a choice of False or True, and gives its value."""
         return self._declare(name, parent_name, parent_values, boolean=True, default=default or None)
 
     def Fixed(self, name: str, value: Any, parent_name: str | None = None, parent_values: Any = None) -> Any:
+        """Declares a value that isn't tuned, and gives it."""
         return self._declare(name, parent_name, parent_values, fixed=_storable(name, value))
 
     @contextlib.contextmanager
@@ -112,6 +115,7 @@ class HyperParameters:
         return list(_core.hp.space(self))
 
     def get(self, name: str) -> Any:
+        """The value of a parameter that is declared and active."""
         return _core.hp.get(self, name)
 
     __getitem__ = get
@@ -123,13 +127,16 @@ class HyperParameters:
         return name in self.values
 
     def get_config(self) -> dict[str, Any]:
+        """The space and the values, as plain data."""
         return {"space": self.space, "values": self.values.copy()}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
+        """Makes one from what `get_config` gave."""
         return cls._of(_core.hp.create(config["space"], config["values"]))
 
     def copy(self) -> Self:
+        """Another with the same space and values."""
         return self.from_config(self.get_config())
 
     def __reduce__(self) -> tuple[Any, ...]:

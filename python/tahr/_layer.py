@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from tahr import _bodies, _core, _texts, _tree, activations, regularizers
 from tahr._bound import Array, Bound, dtype_name, from_json, handle_of, kept_in, to_json
@@ -15,6 +15,7 @@ from tahr._parts import Holdings, Part, parts_of
 from tahr._policy import DTypePolicy, policy_name, with_named_policy
 from tahr._stored_layer import StoredLayer
 from tahr._tensor import Tensor, Variable
+from tahr._typing import Self
 from tahr._watched import Watched
 from tahr.errors import InputError
 from tahr.saving import deserialize_nested
@@ -277,6 +278,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
         return _core.layer.add_weight(self, name, () if shape is None else shape, keywords)
 
     def add_variable(self, shape: Sequence[int], initializer: Any, dtype: Any = None, **kwargs: Any) -> Variable:
+        """The same as `add_weight`."""
         return self.add_weight(shape, initializer, dtype, **kwargs)
 
     def _require_no_rerun(self, what: str) -> None:
@@ -302,6 +304,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     @property
     def name(self) -> str:
+        """Its name, which no other layer of a model may have."""
         return str(_core.layer.name(self))
 
     @property
@@ -316,10 +319,12 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     @property
     def variable_dtype(self) -> str:
+        """The type that its weights are kept in."""
         return str(self.dtype_policy.variable_dtype)
 
     @property
     def compute_dtype(self) -> str:
+        """The type that it computes in."""
         return str(self.dtype_policy.compute_dtype)
 
     @property
@@ -335,6 +340,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     @property
     def built(self) -> bool:
+        """Whether it has made its weights."""
         return self._is_declared_built or bool(_core.layer.built(self))
 
     @built.setter
@@ -364,6 +370,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     @property
     def supports_masking(self) -> bool:
+        """Whether it hands its input's mask on to its output."""
         if not self._calls:
             return bool(_core.layer.supports_masking(self))
         return bool(vars(self).get("supports_masking", self._calls.computes_mask or "_body_options" in vars(self)))
@@ -405,6 +412,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     @property
     def weights(self) -> list[Variable]:
+        """All its weights, with those of the layers inside it."""
         return list(_core.layer.weights(self))
 
     @property
@@ -414,6 +422,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     @property
     def trainable_weights(self) -> list[Variable]:
+        """The weights that training changes."""
         return list(_core.layer.usual_trainable_variables(self))
 
     @property
@@ -425,6 +434,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     @property
     def non_trainable_weights(self) -> list[Variable]:
+        """The weights that no optimizer changes, such as frozen ones."""
         return list(_core.layer.non_trainable_variables(self))
 
     non_trainable_variables = non_trainable_weights
@@ -447,17 +457,21 @@ class Layer(Watched, StoredLayer, kind="layer"):
 
     @property
     def output(self) -> Any:
+        """The symbolic output of a model, or of a layer's first use in one."""
         return self._shape_outputs(_core.layer.outputs(self))
 
     @property
     def input_shape(self) -> Any:
+        """The shape of `input`."""
         return _tree.one_or_list([tensor.shape for tensor in _core.layer.inputs(self)])
 
     @property
     def output_shape(self) -> Any:
+        """The shape of `output`."""
         return _tree.one_or_list([tensor.shape for tensor in _core.layer.outputs(self)])
 
     def get_weights(self) -> list[Array]:
+        """A copy of each of its `weights`."""
         return list(_core.layer.get_weights(self))
 
     def set_weights(self, weights: Sequence[Any]) -> None:
@@ -465,6 +479,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
         _core.layer.set_weights(self, weights)
 
     def count_params(self) -> int:
+        """The number of elements in all its weights."""
         return int(_core.layer.count_params(self))
 
     def reset_state(self) -> None:

@@ -3,15 +3,15 @@
 import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tahr import _core
 
 # The lists of x, y and the weights, and whatever else `convert` adds.
-type _Batch = tuple[Any, ...]
-type _Convert = Callable[[Any], Any]
+_Batch: TypeAlias = tuple[Any, ...]
+_Convert: TypeAlias = Callable[[Any], Any]
 
 
 class PyDataset:

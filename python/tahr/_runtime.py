@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tahr._bound import Bound, as_array
 from tahr._core import Handle
 from tahr._emulated import Emulated
 from tahr._tensor import Operand, Tensor, Variable, VariableProxy, as_tensor, is_bfloat16_array, is_tensor_like
+from tahr._typing import Self
 from tahr._watched import WatchedInJit
 from tahr.errors import InputError
 
@@ -63,14 +64,17 @@ class Strategy(Bound, kind="strategy"):
 
     @property
     def name(self) -> str:
+        """The device, as in "xla-cpu:8"."""
         return str(_core.strategy.name(self))
 
     @property
     def precision(self) -> str:
+        """Either "float32" or "mixed_bfloat16"."""
         return str(_core.strategy.precision(self))
 
     @property
     def device_count(self) -> int:
+        """How many devices share each batch."""
         return int(_core.strategy.device_count(self))
 
     num_replicas_in_sync = device_count

@@ -4,7 +4,7 @@ import itertools
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from tahr import _core
 from tahr._bound import Array, as_array
 from tahr._data import Batches
 from tahr._tables import TableOptions, checked
+from tahr._typing import Unpack
 
-type Path = str | os.PathLike[str]
-type ImageList = tuple[list[str], Array | None, list[str]]
+Path: TypeAlias = str | os.PathLike[str]
+ImageList: TypeAlias = tuple[list[str], Array | None, list[str]]
 
 
 class FiniteBatches(Batches):

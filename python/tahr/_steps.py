@@ -98,6 +98,7 @@ class Steps(Layer):
 
     @property
     def compiled(self) -> bool:
+        """Whether `compile` has been called."""
         return bool(_core.model.compiled(self))
 
     @property
@@ -116,10 +117,12 @@ class Steps(Layer):
 
     @property
     def metrics_names(self) -> list[str]:
+        """The names of its `metrics`."""
         return list(_core.steps.metrics(self))
 
     @property
     def metrics_variables(self) -> list[Variable]:
+        """The variables of all its `metrics`."""
         return [variable for metric in self.metrics for variable in metric.variables]
 
     @property
@@ -169,9 +172,11 @@ class Steps(Layer):
         return logs
 
     def test_step(self, data: Any) -> dict[str, Any]:
+        """What `evaluate` does with one batch. A subclass may define it, and gives a dictionary of scores."""
         return self._scored(*_data.unpack_x_y_sample_weight(data), False)[1]
 
     def predict_step(self, data: Any) -> Any:
+        """What `predict` does with one batch. A subclass may define it."""
         return self(_data.unpack_x_y_sample_weight(data)[0], training=False)
 
     def _scored(self, x: Any, y: Any, sample_weight: Any, training: bool) -> tuple[Tensor, dict[str, Any]]:

@@ -40,6 +40,7 @@ class StoredLayer(Configured):
         return {"input_shape": _tree.one_or_list(shapes)} if shapes else None
 
     def build_from_config(self, config: Mapping[str, Any]) -> None:
+        """Builds the layer from what `get_build_config` gave, when it is loaded."""
         if "shapes_dict" in config:
             self.build(**config["shapes_dict"])
         elif "input_shape" in config:

@@ -59,7 +59,9 @@ def _written_part(module: ModuleType) -> tuple[list[ast.stmt], set[str]]:
                 node.body += ast.parse(_constructor(written)).body
         elif isinstance(node, ast.ImportFrom):
             names.update(alias.asname or alias.name for alias in node.names)
-        elif not isinstance(node, ast.Import | ast.TypeAlias):
+        elif isinstance(node, ast.AnnAssign) and ast.unparse(node.annotation) == "TypeAlias":
+            names.add(ast.unparse(node.target))
+        elif not isinstance(node, ast.Import):
             continue
         kept.append(node)
     for function in (inner for node in kept for inner in ast.walk(node) if isinstance(inner, ast.FunctionDef)):

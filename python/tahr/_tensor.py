@@ -6,7 +6,7 @@ import math
 import sys
 import traceback
 from collections.abc import Iterator, Sequence, ValuesView
-from typing import Any, Self
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from tahr import _core, _tree
 from tahr._bound import Array, Bound, as_array, dtype_name, handle_of, object_for, wrong_type
 from tahr._core import Handle
 from tahr._declared import OPS
+from tahr._typing import Self
 from tahr.errors import NoValueError
 
-type Shape = tuple[int | None, ...]
+Shape: TypeAlias = tuple[int | None, ...]
 
 
 class VariableProxy:
@@ -112,6 +113,7 @@ def _reduction(op: str) -> Any:
     def method(self: "Operand", axis: Any = None, dtype: None = None, out: None = None, keepdims: bool = False) -> Any:
         return OPS[op](self, axis=axis, keepdims=keepdims)
 
+    method.__doc__ = OPS[op].__doc__
     return method
 
 
@@ -128,6 +130,7 @@ class Operand:
 
     @property
     def dtype(self) -> str:
+        """The name of the elements' type, such as "float32"."""
         raise NotImplementedError
 
     def numpy(self) -> Array:
@@ -136,6 +139,7 @@ class Operand:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
@@ -145,27 +149,35 @@ class Operand:
 
     @property
     def T(self) -> "Tensor":
+        """With its axes in reverse order."""
         return OPS["transpose"](self)
 
     def astype(self, dtype: Any) -> "Tensor":
+        """With its elements in another type."""
         return OPS["cast"](self, dtype)
 
     def reshape(self, *shape: Any) -> "Tensor":
+        """The same elements in another shape."""
         return OPS["reshape"](self, shape[0] if len(shape) == 1 else shape)
 
     def transpose(self, *axes: Any) -> "Tensor":
+        """With its axes in another order."""
         return OPS["transpose"](self, axes[0] if len(axes) == 1 else axes)
 
     def squeeze(self, axis: Any = None) -> "Tensor":
+        """Without axes of size one."""
         return OPS["squeeze"](self, axis)
 
     def flatten(self) -> "Tensor":
+        """All elements along one axis."""
         return OPS["ravel"](self)
 
     def item(self) -> Any:
+        """The only element, as a Python number."""
         return self.numpy().item()
 
     def tolist(self) -> Any:
+        """The elements, as nested lists."""
         return self.numpy().tolist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -293,6 +305,7 @@ class Tensor(Operand, Bound, kind="tensor"):
         return _unpickled, (self.numpy(), self.dtype)
 
     def item(self) -> Any:
+        """The only element, as a Python number."""
         value = _core.op.only_value(self._handle)
         return super().item() if value is None else value
 
@@ -381,6 +394,7 @@ class Variable(Operand, Bound, kind="variable"):
 
     @property
     def name(self) -> str:
+        """Its own name. `path` also has those of its layers."""
         return str(_core.variable.name(self))
 
     @property
@@ -394,6 +408,7 @@ class Variable(Operand, Bound, kind="variable"):
 
     @property
     def dtype(self) -> str:
+        """The name of the elements' type, such as "float32"."""
         return str(_core.variable.dtype(self))
 
     @property
@@ -434,6 +449,7 @@ class Variable(Operand, Bound, kind="variable"):
 
     @property
     def value(self) -> Tensor:
+        """The value at this point, as a tensor."""
         result: Tensor = _core.variable.value(self)
         return result
 
@@ -447,9 +463,11 @@ class Variable(Operand, Bound, kind="variable"):
         return self
 
     def assign_add(self, value: Any) -> Self:
+        """Adds to the value."""
         return self.assign(_core.variable.uncast(self) + value)
 
     def assign_sub(self, value: Any) -> Self:
+        """Subtracts from the value."""
         return self.assign(_core.variable.uncast(self) - value)
 
     def __repr__(self) -> str:

@@ -35,7 +35,7 @@ def _step_function(name: str) -> Any:
             raise AttributeError(f"tahr would never call a {name} of yours. Override the step in a subclass of Model.")
         _core.steps.forget(self)
 
-    return property(lambda self: None, forget)
+    return property(lambda self: None, forget, doc="Always None. Setting it to None has the steps traced anew.")
 
 
 class Trainer(Steps):
@@ -124,6 +124,7 @@ class Trainer(Steps):
             del vars(self)["_is_describing_compile"]
 
     def compile_from_config(self, config: Mapping[str, Any]) -> None:
+        """Compiles the model with what `get_compile_config` gave."""
         Trainer.compile(self, **{key: config[key] for key in _COMPILE_SETTINGS if key in config})
 
     def _on_compile_settings(self) -> dict[str, Any]:
@@ -147,6 +148,7 @@ class Trainer(Steps):
 
     @property
     def optimizer(self) -> Optimizer:
+        """The optimizer that it was compiled with."""
         return vars(self).get("_optimizer") or _core.optimizer.of(self)
 
     @optimizer.setter
@@ -160,6 +162,7 @@ class Trainer(Steps):
 
     @property
     def steps_per_execution(self) -> int:
+        """How many steps each call to the device takes."""
         return int(_core.steps.per_execution(self)) if self.compiled else 1
 
     @steps_per_execution.setter
@@ -168,6 +171,7 @@ class Trainer(Steps):
 
     @property
     def run_eagerly(self) -> bool:
+        """Always False: every step is compiled."""
         return False
 
     @run_eagerly.setter
@@ -325,10 +329,12 @@ class Trainer(Steps):
         return self._scores(_core.train.train_on_batch(self, batch, _class_weights(class_weight)), return_dict)
 
     def test_on_batch(self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False) -> Any:
+        """The scores for one batch."""
         self._before_scoring()
         return self._scores(_core.train.test_on_batch(self, self._batch(x, y, sample_weight)), return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
+        """The outputs for one batch."""
         self._before_steps()
         batch = self._batch(x)
         return self._shape_predictions(_core.train.predict_on_batch(self, batch), batch.keys.nesting)

@@ -1,7 +1,9 @@
 """Lists, tuples and dictionaries of tensors, which C++ sees as flat lists. As in Keras, keys are sorted."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
+
+from tahr._typing import Self
 
 # In a template, the place of a leaf.
 LEAF = type("Leaf", (), {"__repr__": lambda self: "<tensor>"})()

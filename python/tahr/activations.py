@@ -48,6 +48,13 @@ def serialize(activation: Any) -> Any:
     return activation._serialize() if hasattr(activation, "_serialize") else activation.__name__
 
 
+_DESCRIPTIONS = {
+    "linear": "`x` itself.",
+    "exponential": "`e^x`.",
+    "hard_sigmoid_keras2": "`x / 5 + 0.5`, kept from 0 to 1, which is what older files mean by `hard_sigmoid`.",
+}
+
+
 def _named(name: str) -> Callable[..., Tensor]:
     handle = _core.registry.create("activation", name, {})
 
@@ -55,7 +62,7 @@ def _named(name: str) -> Callable[..., Tensor]:
         return _core.function.apply(handle, x)
 
     activation.__name__ = activation.__qualname__ = name
-    activation.__doc__ = f"`keras.activations.{name}`."
+    activation.__doc__ = _DESCRIPTIONS[name]
     return activation
 
 

@@ -7,18 +7,22 @@ from tahr.utils import clear_session as clear_session
 
 
 def backend() -> str:
+    """Always "tahr"."""
     return "tahr"
 
 
 def epsilon() -> float:
+    """The small number that keeps logarithms and divisions finite."""
     return 1e-7
 
 
 def floatx() -> str:
+    """The default type of floats."""
     return "float32"
 
 
 def image_data_format() -> str:
+    """Where the channels are, unless a layer is told otherwise."""
     return "channels_last"
 
 

@@ -8,7 +8,7 @@ import operator
 import os
 import weakref
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from tahr import _core, _relay, _tree, ops
 from tahr._bound import Array, Bound, as_array, to_json, wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured, derive, fields
+from tahr._typing import Self
 
-type Logs = dict[str, Any] | None
+Logs: TypeAlias = dict[str, Any] | None
 
 _OLDER_NAMES = {"on_train_batch_begin": "on_batch_begin", "on_train_batch_end": "on_batch_end"}
 
@@ -93,18 +94,23 @@ class Callback(Configured, kind="callback"):
         return native
 
     def set_model(self, model: Any) -> None:
+        """Tells it the model, before a run."""
         self.model = model
 
     def set_params(self, params: dict[str, Any]) -> None:
+        """Tells it the run's "epochs", "steps" and "verbose"."""
         self.params = params
 
     def on_train_begin(self, logs: Logs = None) -> None:
+        """Runs before `fit` takes its first step."""
         _relay.inherit(self, "on_train_begin", 0, logs)
 
     def on_train_end(self, logs: Logs = None) -> None:
+        """Runs when `fit` has ended."""
         _relay.inherit(self, "on_train_end", 0, logs)
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        """Runs before each epoch. They count from 0."""
         _relay.inherit(self, "on_epoch_begin", epoch, logs)
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
@@ -112,10 +118,12 @@ class Callback(Configured, kind="callback"):
         _relay.inherit(self, "on_epoch_end", epoch, logs)
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        """Runs before each training step."""
         self.on_batch_begin(batch, logs)
         _relay.inherit(self, "on_train_batch_begin", batch, logs)
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        """Runs after each training step. `logs` has the epoch's scores so far."""
         self.on_batch_end(batch, logs)
         _relay.inherit(self, "on_train_batch_end", batch, logs)
 
@@ -126,24 +134,31 @@ class Callback(Configured, kind="callback"):
         """The older name of `on_train_batch_end`."""
 
     def on_test_begin(self, logs: Logs = None) -> None:
+        """Runs before validation or `evaluate`."""
         _relay.inherit(self, "on_test_begin", 0, logs)
 
     def on_test_end(self, logs: Logs = None) -> None:
+        """Runs after validation or `evaluate`, with the scores."""
         _relay.inherit(self, "on_test_end", 0, logs)
 
     def on_test_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        """Runs before each step of validation or `evaluate`."""
         _relay.inherit(self, "on_test_batch_begin", batch, logs)
 
     def on_test_batch_end(self, batch: int, logs: Logs = None) -> None:
+        """Runs after each step of validation or `evaluate`."""
         _relay.inherit(self, "on_test_batch_end", batch, logs)
 
     def on_predict_begin(self, logs: Logs = None) -> None:
+        """Runs before `predict` takes its first step."""
         _relay.inherit(self, "on_predict_begin", 0, logs)
 
     def on_predict_end(self, logs: Logs = None) -> None:
+        """Runs when `predict` has ended."""
         _relay.inherit(self, "on_predict_end", 0, logs)
 
     def on_predict_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        """Runs before each step of `predict`."""
         _relay.inherit(self, "on_predict_batch_begin", batch, logs)
 
     def on_predict_batch_end(self, batch: int, logs: Logs = None) -> None:
@@ -222,6 +237,7 @@ class History(Callback):
         return kept
 
     def restore(self, state: dict[str, list[Any]]) -> None:
+        """Takes back what `state` gave."""
         self.history = state
 
     def _on_resume(self, epochs: list[int], history: dict[str, list[float]]) -> None:
@@ -364,6 +380,7 @@ class EarlyStopping(_Monitoring, built_in="EarlyStopping"):
 
     @property
     def best_weights(self) -> list[Array] | None:
+        """With `restore_best_weights`, those of the best epoch so far."""
         return list(_core.callback.best_weights(self._native)) or None
 
     @best_weights.setter
@@ -399,6 +416,7 @@ class ReduceLROnPlateau(_Monitoring, built_in="ReduceLROnPlateau"):
     _refused = _Monitoring._refused | _instead("Override on_epoch_end.", "in_cooldown _reset _reduce_optimizer_lr")
 
     def in_cooldown(self) -> bool:
+        """Whether it is still waiting after the last reduction."""
         return bool(self.cooldown_counter > 0)
 
     def _reset(self) -> None:
@@ -448,6 +466,7 @@ class CSVLogger(Callback, built_in="CSVLogger"):
 
     @property
     def sep(self) -> str:
+        """The separator."""
         return str(self.separator)
 
     @sep.setter
@@ -543,6 +562,7 @@ class EventWriter:
         self._handle = _core.events.open(os.fspath(folder))
 
     def scalar(self, tag: str, value: Any, step: int) -> None:
+        """Adds one number to the curve named `tag`."""
         _core.events.scalar(self._handle, tag, float(value), step)
 
     def image(self, tag: str, pixels: Any, step: int) -> None:

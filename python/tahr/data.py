@@ -1,13 +1,13 @@
 """Streams of rows and batches."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from tahr import _core, _tree
 from tahr._bound import Array, as_array, wrong_type
 from tahr._core import Handle
 
-type _Flat = tuple[list[Array], list[Array], list[Array]]
+_Flat: TypeAlias = tuple[list[Array], list[Array], list[Array]]
 
 
 class _Structure:
@@ -69,6 +69,7 @@ class Dataset:
         return Dataset(changed, after)
 
     def filter(self, predicate: Callable[..., Any]) -> "Dataset":
+        """Keeps the items for which the function is true."""
         structure = self._structure
         return self._then(_core.dataset.filter, lambda flat: bool(structure.apply(predicate, flat)))
 
@@ -87,9 +88,11 @@ class Dataset:
         return self._then(_core.dataset.repeat, None if count == -1 else count)
 
     def take(self, count: int) -> "Dataset":
+        """Ends after so many items."""
         return self._then(_core.dataset.take, count)
 
     def skip(self, count: int) -> "Dataset":
+        """Leaves out so many items at the start."""
         return self._then(_core.dataset.skip, count)
 
     def prefetch(self, buffer_size: int = 2) -> "Dataset":

@@ -5,7 +5,7 @@ import enum
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from tahr import _core, _data, _trainer, _tree
 from tahr._bound import Array, wrong_type
@@ -14,16 +14,21 @@ from tahr._tensor import Tensor
 from tahr.callbacks import Callback, _prepared
 from tahr.data import Dataset
 
-type Path = str | os.PathLike[str]
+Path: TypeAlias = str | os.PathLike[str]
 
 # The name of predictions that aren't in a dictionary.
 _ONLY = ""
 
 
-class ModeKeys(enum.StrEnum):
+class ModeKeys(str, enum.Enum):
+    """What a `model_fn` is being called for."""
+
     TRAIN = "train"
     EVAL = "eval"
     PREDICT = "infer"
+
+    def __str__(self) -> str:
+        return str(self.value)
 
 
 @dataclasses.dataclass
@@ -183,9 +188,11 @@ class Estimator:
 
     @property
     def global_step(self) -> int:
+        """How many training steps the model has taken."""
         return int(_core.estimator.global_step(self._handle))
 
     def latest_checkpoint(self) -> str | None:
+        """The path of the newest checkpoint, or None."""
         return _core.estimator.latest_checkpoint(self._handle)
 
     def variables(self) -> dict[str, Array]:

@@ -1,13 +1,14 @@
 """Keras's losses, as classes and as functions."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any
 
 from tahr import _core, saving
 from tahr._bound import dtype_name, function_config, lent, wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured, derive, fields
 from tahr._tensor import Tensor
+from tahr._typing import Self
 
 
 class Loss(Configured, kind="loss"):
@@ -114,6 +115,7 @@ def is_built_in_function(value: Any, module: Mapping[str, Any]) -> bool:
 
 
 def is_from_keras(value: Any) -> bool:
+    """Whether it is Keras's own object, which tahr can't call."""
     return str(getattr(value, "__module__", "")).startswith(("keras.", "tf_keras."))
 
 

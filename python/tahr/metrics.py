@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tahr._bound import dtype_name, function_config, lent, object_for, wrong_typ
 from tahr._core import Handle
 from tahr._derived import Configured, derive
 from tahr._tensor import Tensor, Variable
+from tahr._typing import Self
 
 
 class Metric(Configured, kind="metric"):
@@ -94,6 +95,7 @@ class Metric(Configured, kind="metric"):
 
     @property
     def name(self) -> str:
+        """What its score is reported under."""
         return str(_core.metric.name(self._handle))
 
     @name.setter
@@ -102,6 +104,7 @@ class Metric(Configured, kind="metric"):
 
     @property
     def dtype(self) -> str:
+        """The type of its result."""
         return self._dtype
 
     @property
@@ -136,11 +139,13 @@ class Metric(Configured, kind="metric"):
         _core.metric.update_state(self._native, y_true, y_pred, sample_weight)
 
     def result(self) -> Tensor:
+        """The score for all that it has seen since it was reset."""
         if not self._native:
             raise NotImplementedError(f"{type(self).__name__} must define result.")
         return _core.metric.result(self._native)
 
     def reset_state(self) -> None:
+        """Forgets all that it has seen."""
         for total in self.variables if "_own" in vars(self) else ():
             total.assign(np.zeros(total.shape))
         if self._native:

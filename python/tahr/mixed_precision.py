@@ -9,6 +9,7 @@ Policy = DTypePolicy
 
 
 def global_policy() -> DTypePolicy:
+    """The policy that new layers start with."""
     return DTypePolicy()
 
 

@@ -4,7 +4,7 @@ import inspect
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 from tahr import _core, _matching, _to_keras, _tree, saving
 from tahr._bound import to_json, wrong_type
@@ -14,6 +14,7 @@ from tahr._layer import STEP_METHODS, Layer
 from tahr._parts import numbered
 from tahr._tensor import Tensor, as_tensor, is_tensor_like
 from tahr._trainer import Trainer
+from tahr._typing import Self
 from tahr.layers import Input
 from tahr.saving import Path
 from tahr.saving import load_model as load_model
@@ -97,6 +98,7 @@ class Model(Trainer):
 
     @property
     def layers(self) -> list[Layer]:
+        """The layers directly inside it."""
         return list(_core.layer.layers(self))
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
@@ -107,14 +109,17 @@ class Model(Trainer):
 
     @property
     def inputs(self) -> list[Tensor]:
+        """The symbolic inputs, as a list."""
         return list(_core.layer.inputs(self))
 
     @property
     def outputs(self) -> list[Tensor]:
+        """The symbolic outputs, as a list."""
         return list(_core.layer.outputs(self))
 
     @property
     def output_names(self) -> list[str]:
+        """The names by which losses, metrics and targets go to the outputs."""
         return list(_core.model.output_names(self))
 
     def add_loss(self, loss: Any) -> None:

@@ -20,6 +20,7 @@ class SeedGenerator(Bound, kind="seed generator"):
 
     @property
     def state(self) -> Variable:
+        """The variable that holds the seed and the number of draws."""
         return _core.random.state(self)
 
 

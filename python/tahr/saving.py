@@ -6,7 +6,7 @@ import pathlib
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tahr import _core
 from tahr._bound import Bound, from_json, handle_of, to_json, wrong_type
@@ -18,8 +18,8 @@ from tahr.errors import FileError
 if TYPE_CHECKING:
     from tahr.models import Model
 
-type Path = str | os.PathLike[str]
-type Objects = Mapping[str, Any] | None
+Path: TypeAlias = str | os.PathLike[str]
+Objects: TypeAlias = Mapping[str, Any] | None
 
 _FUNCTION_KINDS = ("activation", "initializer", "regularizer", "constraint", "loss", "metric")
 _custom_objects: dict[str, Any] = {}
@@ -172,6 +172,7 @@ def model_from_config(config: Any, custom_objects: Objects = None, replacements:
 
 
 def writable(filepath: Path, overwrite: bool) -> str:
+    """The path, unless a file is there that must stay."""
     if not overwrite and os.path.exists(filepath):
         raise FileError(f"'{filepath}' exists, and overwrite is False.")
     return os.fspath(filepath)
@@ -208,12 +209,14 @@ def save_for_code(model: "Model", path: pathlib.Path, include_optimizer: bool = 
 
 
 def to_bytes(model: "Model") -> bytes:
+    """The model as the contents of a .keras file."""
     with tempfile.TemporaryDirectory() as folder:
         save_for_code(model, path := pathlib.Path(folder, "model.keras"))
         return path.read_bytes()
 
 
 def from_bytes(content: bytes, custom_objects: Objects = None) -> "Model":
+    """Opens what `to_bytes` gave."""
     with tempfile.TemporaryDirectory() as folder:
         (path := pathlib.Path(folder, "model.keras")).write_bytes(content)
         return load_model(path, custom_objects)

@@ -3,12 +3,13 @@
 import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tahr import _core
 from tahr._bound import Array, wrong_type
 from tahr._core import Handle
 from tahr._tables import TableOptions, checked
+from tahr._typing import Self, Unpack
 
 if TYPE_CHECKING:
     from tahr.models import Model
@@ -87,13 +88,16 @@ class TextVectorization:
         _core.text.adapt(self, texts if steps is None else texts[: steps * (batch_size or 32)])
 
     def set_vocabulary(self, vocabulary: Sequence[str], idf_weights: Sequence[float] | None = None) -> None:
+        """Takes a list of words, in place of `adapt`."""
         given = {"vocabulary": _strings(vocabulary, "token"), "idf_weights": idf_weights}
         self._handle = _core.text.vectorizer(self.get_config() | given)
 
     def get_vocabulary(self, include_special_tokens: bool = True) -> list[str]:
+        """The word for each id."""
         return list(_core.text.vocabulary(self, include_special_tokens))
 
     def vocabulary_size(self) -> int:
+        """The number of ids."""
         return int(_core.text.vocabulary_size(self))
 
     def tokenize(self, text: str) -> list[str]:
@@ -107,10 +111,12 @@ class TextVectorization:
         return _core.text.vectorize(self, _strings(inputs, "text"))
 
     def get_config(self) -> dict[str, Any]:
+        """The arguments that make another like this one."""
         return dict(_core.text.config(self))
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
+        """Makes one from what `get_config` gave."""
         return cls(**config)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -127,6 +133,7 @@ class LabelEncoder:
 
     @property
     def classes(self) -> list[str]:
+        """The name for each label."""
         return list(_core.text.classes(self))
 
     def encode(self, labels: Iterable[str | int]) -> Array:
@@ -170,6 +177,7 @@ def attach(model: "Model", *parts: TextVectorization | LabelEncoder) -> None:
 
 
 def attached_text_vectorization(model: "Model") -> TextVectorization | None:
+    """The vectorizer that is saved with the model, or None."""
     return _holding(TextVectorization(), _core.text.attached_vectorizer(model))
 
 
@@ -178,7 +186,10 @@ def attached_label_encoder(model: "Model", output: str = "") -> LabelEncoder | N
     return _holding(object.__new__(LabelEncoder), _core.text.attached_labels(model, output))
 
 
-def _holding[T: (TextVectorization, LabelEncoder)](made: T, handle: Handle | None) -> T | None:
+_Held = TypeVar("_Held", TextVectorization, LabelEncoder)
+
+
+def _holding(made: _Held, handle: Handle | None) -> _Held | None:
     if handle is None:
         return None
     made._handle = handle

@@ -6,7 +6,7 @@ import dataclasses
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 from tahr import _core, _trainer
 from tahr._bound import wrong_type
@@ -16,6 +16,7 @@ from tahr._hypermodel import as_hypermodel
 from tahr._hyperparameters import HyperParameters as HyperParameters
 from tahr._runtime import Strategy
 from tahr._trial_fit import EndsSearch, TrialFit
+from tahr._typing import Self
 from tahr.callbacks import Callback, LambdaCallback
 from tahr.models import Model
 
@@ -207,6 +208,7 @@ class Tuner:
 
     @property
     def hypermodel(self) -> HyperModel:
+        """What builds each trial's model."""
         return self._builder.hypermodel
 
     @hypermodel.setter
@@ -248,10 +250,10 @@ class Tuner:
         return [LambdaCallback(**{name: relayed(getattr(self, name)) for name in own})] if own else []
 
     def on_search_begin(self) -> None:
-        pass
+        """Runs before the first trial."""
 
     def on_search_end(self) -> None:
-        pass
+        """Runs after the last trial."""
 
     def on_trial_begin(self, trial: Trial) -> None:
         """The trial's model has been built, and not yet trained."""
@@ -260,16 +262,16 @@ class Tuner:
         """The trial has been stored."""
 
     def on_epoch_begin(self, trial: Trial, model: Model, epoch: int, logs: Any = None) -> None:
-        pass
+        """Runs before each epoch of a trial."""
 
     def on_epoch_end(self, trial: Trial, model: Model, epoch: int, logs: Any = None) -> None:
-        pass
+        """Runs after each epoch of a trial."""
 
     def on_batch_begin(self, trial: Trial, model: Model, batch: int, logs: Any = None) -> None:
-        pass
+        """Runs before each training step of a trial."""
 
     def on_batch_end(self, trial: Trial, model: Model, batch: int, logs: Any = None) -> None:
-        pass
+        """Runs after each training step of a trial."""
 
     @property
     def trials(self) -> dict[str, Trial]:
@@ -286,6 +288,7 @@ class Tuner:
         return [Trial._of(stored) for stored in _core.tuner.best_trials(self, num_trials)]
 
     def get_best_hyperparameters(self, num_trials: int = 1) -> list[HyperParameters]:
+        """The values of the best trials, best first."""
         return [trial.hyperparameters for trial in self.get_best_trials(num_trials)]
 
     def get_best_models(self, num_models: int = 1) -> list[Model]:
@@ -293,14 +296,17 @@ class Tuner:
         return [self.load_model(trial) for trial in self.get_best_trials(num_models)]
 
     def load_model(self, trial: Trial) -> Model:
+        """A trial's model at its best epoch."""
         with self._builder.in_use():
             model: Model = _core.tuner.load_model(self, int(trial.trial_id))
             return model
 
     def results_summary(self, num_trials: int = 10) -> None:
+        """Prints the best trials."""
         print(_core.tuner.results(self, num_trials), end="")
 
     def search_space_summary(self, extended: bool = False) -> None:
+        """Prints the hyperparameters and their ranges."""
         with self._builder.in_use():
             print(_core.tuner.space(self), end="")
 

@@ -51,23 +51,36 @@ struct OrthogonalOptions {
   void describe(Fields& fields);
 };
 
+/// All zeros.
 Initializer Zeros();
+/// All ones.
 Initializer Ones();
 Initializer Constant(double value = 0);
 /// These values, such as pretrained embeddings. They broadcast over the weight's leading axes.
 Initializer Constant(const Array& values);
+/// The identity matrix, times `gain`.
 Initializer Identity(double gain = 1);
+/// A random orthogonal matrix, times `gain`.
 Initializer Orthogonal(OrthogonalOptions options = {});
+/// Normal values.
 Initializer RandomNormal(NormalOptions options = {});
 /// Draws again any value that is more than two deviations from the mean.
 Initializer TruncatedNormal(NormalOptions options = {});
+/// Uniform values.
 Initializer RandomUniform(UniformOptions options = {});
+/// Random values with a variance of `scale` over the number of inputs, of outputs or their mean.
 Initializer VarianceScaling(VarianceScalingOptions options = {});
+/// Truncated normal values with a variance of 2 / (inputs + outputs).
 Initializer GlorotNormal(Seed seed = {});
+/// Uniform values with a variance of 2 / (inputs + outputs).
 Initializer GlorotUniform(Seed seed = {});
+/// Truncated normal values with a variance of 2 / inputs.
 Initializer HeNormal(Seed seed = {});
+/// Uniform values with a variance of 2 / inputs.
 Initializer HeUniform(Seed seed = {});
+/// Truncated normal values with a variance of 1 / inputs.
 Initializer LecunNormal(Seed seed = {});
+/// Uniform values with a variance of 1 / inputs.
 Initializer LecunUniform(Seed seed = {});
 
 }  // namespace initializers

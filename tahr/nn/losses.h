@@ -123,32 +123,50 @@ struct CircleOptions {
   void describe(Fields& fields);
 };
 
+/// The mean of `(y_true - y_pred)^2`.
 Loss MeanSquaredError(const LossOptions& options = {});
+/// The mean of `|y_true - y_pred|`.
 Loss MeanAbsoluteError(const LossOptions& options = {});
+/// The mean error in percent of `y_true`.
 Loss MeanAbsolutePercentageError(const LossOptions& options = {});
+/// The mean squared difference of `log(1 + y)`.
 Loss MeanSquaredLogarithmicError(const LossOptions& options = {});
 /// The negative of the cosine, so that lower is better.
 Loss CosineSimilarity(const CosineOptions& options = {});
+/// Squared for errors up to `delta`, and linear beyond.
 Loss Huber(const HuberOptions& options = {});
+/// The mean of `log(cosh(y_pred - y_true))`.
 Loss LogCosh(const LossOptions& options = {});
+/// The mean of `y_pred - y_true * log(y_pred)`, for counts.
 Loss Poisson(const LossOptions& options = {});
+/// How far the predicted distribution is from the true one.
 Loss KLDivergence(const LossOptions& options = {});
 
 /// Targets are -1 or 1. A batch of only 0 and 1 is converted.
 Loss Hinge(const LossOptions& options = {});
+/// The mean of `max(1 - y_true * y_pred, 0)^2`.
 Loss SquaredHinge(const LossOptions& options = {});
+/// How far the true class is from leading the others by 1.
 Loss CategoricalHinge(const LossOptions& options = {});
 
+/// The cross-entropy for targets of 0 or 1.
 Loss BinaryCrossentropy(const CrossentropyOptions& options = {});
+/// The cross-entropy for one-hot targets.
 Loss CategoricalCrossentropy(const CrossentropyOptions& options = {});
+/// The cross-entropy for labels that are whole numbers.
 Loss SparseCategoricalCrossentropy(const SparseCrossentropyOptions& options = {});
+/// A cross-entropy for targets of 0 or 1 that counts easy rows for less.
 Loss BinaryFocalCrossentropy(const BinaryFocalOptions& options = {});
+/// A cross-entropy for one-hot targets that counts easy rows for less.
 Loss CategoricalFocalCrossentropy(const CategoricalFocalOptions& options = {});
 /// These two take integer labels.
 Loss SparseCategoricalFocalCrossentropy(const SparseFocalOptions& options = {});
+/// `(1 - p^q) / q` for the true class's chance `p`, which bears wrong labels better.
 Loss CategoricalGeneralizedCrossEntropy(const GeneralizedOptions& options = {});
 
+/// One less the overlap of two masks, as a share of their mean size.
 Loss Dice(const DiceOptions& options = {});
+/// Dice with weights for false positives and false negatives.
 Loss Tversky(const TverskyOptions& options = {});
 
 /// Draws together the unit-length embeddings of a batch that share a label, and pushes the others apart.

@@ -141,57 +141,97 @@ struct BinaryIoUOptions {
 
 /// These two gather the values that `add` is given.
 Metric Mean(const MetricOptions& options = {});
+/// The weighted sum of the values that it is given.
 Metric Sum(const MetricOptions& options = {});
 
 /// How often predictions equal targets exactly. For scores, use the name "accuracy" or one of the next three.
 Metric Accuracy(const MetricOptions& options = {});
+/// The share of predictions on the right side of the threshold.
 Metric BinaryAccuracy(const BinaryAccuracyOptions& options = {});
+/// The share of rows whose likeliest class is that of their one-hot target.
 Metric CategoricalAccuracy(const MetricOptions& options = {});
+/// The share of rows whose likeliest class is their label.
 Metric SparseCategoricalAccuracy(const MetricOptions& options = {});
+/// The share of rows whose one-hot target is among the `k` likeliest classes.
 Metric TopKCategoricalAccuracy(const TopKOptions& options = {});
+/// The share of rows whose label is among the `k` likeliest classes.
 Metric SparseTopKCategoricalAccuracy(const TopKOptions& options = {});
 
+/// The mean of `(y_true - y_pred)^2`.
 Metric MeanSquaredError(const MetricOptions& options = {});
+/// The root of the mean of `(y_true - y_pred)^2`.
 Metric RootMeanSquaredError(const MetricOptions& options = {});
+/// The mean of `|y_true - y_pred|`.
 Metric MeanAbsoluteError(const MetricOptions& options = {});
+/// The mean error in percent of `y_true`.
 Metric MeanAbsolutePercentageError(const MetricOptions& options = {});
+/// The mean squared difference of `log(1 + y)`.
 Metric MeanSquaredLogarithmicError(const MetricOptions& options = {});
+/// The mean of `log(cosh(y_pred - y_true))`.
 Metric LogCoshError(const MetricOptions& options = {});
+/// The mean cosine of the angle between target and prediction.
 Metric CosineSimilarity(const CosineOptions& options = {});
+/// Pearson's correlation of targets and predictions along an axis.
 Metric PearsonCorrelation(const CosineOptions& options = {});
+/// Lin's correlation along an axis, which also counts differences of mean and scale.
 Metric ConcordanceCorrelation(const CosineOptions& options = {});
+/// The share of the targets' variance that the predictions explain.
 Metric R2Score(const R2Options& options = {});
 
+/// The cross-entropy for targets of 0 or 1.
 Metric BinaryCrossentropy(const CrossentropyOptions& options = {});
+/// The cross-entropy for one-hot targets.
 Metric CategoricalCrossentropy(const CrossentropyOptions& options = {});
+/// The cross-entropy for labels that are whole numbers.
 Metric SparseCategoricalCrossentropy(const SparseCrossentropyOptions& options = {});
+/// How far the predicted distribution is from the true one.
 Metric KLDivergence(const MetricOptions& options = {});
+/// The mean of `y_pred - y_true * log(y_pred)`, for counts.
 Metric Poisson(const MetricOptions& options = {});
+/// The mean of `max(1 - y_true * y_pred, 0)`.
 Metric Hinge(const MetricOptions& options = {});
+/// The mean of `max(1 - y_true * y_pred, 0)^2`.
 Metric SquaredHinge(const MetricOptions& options = {});
+/// How far the true class is from leading the others by 1.
 Metric CategoricalHinge(const MetricOptions& options = {});
 
+/// How many positives were predicted as positive.
 Metric TruePositives(const CountOptions& options = {});
+/// How many negatives were predicted as positive.
 Metric FalsePositives(const CountOptions& options = {});
+/// How many negatives were predicted as negative.
 Metric TrueNegatives(const CountOptions& options = {});
+/// How many positives were predicted as negative.
 Metric FalseNegatives(const CountOptions& options = {});
+/// The share of predicted positives that are positive.
 Metric Precision(const PrecisionOptions& options = {});
+/// The share of positives that were predicted.
 Metric Recall(const PrecisionOptions& options = {});
+/// The area under the ROC curve, or under that of precision and recall.
 Metric AUC(const AUCOptions& options = {});
+/// The harmonic mean of precision and recall.
 Metric F1Score(const F1Options& options = {});
+/// A harmonic mean of precision and recall, in which recall counts `beta` times as much.
 Metric FBetaScore(const FBetaOptions& options = {});
 
 /// The best first rate of any threshold at which the second is high enough: `PrecisionAtRecall({0.8})`.
 Metric PrecisionAtRecall(const ConstrainedOptions& options);
+/// The best recall among the thresholds that reach a precision.
 Metric RecallAtPrecision(const ConstrainedOptions& options);
+/// The best sensitivity among the thresholds that reach a specificity.
 Metric SensitivityAtSpecificity(const ConstrainedOptions& options);
+/// The best specificity among the thresholds that reach a sensitivity.
 Metric SpecificityAtSensitivity(const ConstrainedOptions& options);
 
 /// Intersection over union, for segmentation. Classes that neither the labels nor the predictions have are left out.
 Metric IoU(const IoUOptions& options);
+/// Intersection over union, as a mean over all classes.
 Metric MeanIoU(const IoUOptions& options);
+/// Intersection over union of chosen classes, for one-hot targets.
 Metric OneHotIoU(const IoUOptions& options);
+/// Intersection over union of all classes, for one-hot targets.
 Metric OneHotMeanIoU(const IoUOptions& options);
+/// Intersection over union of two classes, which a threshold separates.
 Metric BinaryIoU(const BinaryIoUOptions& options = {});
 
 }  // namespace tahr::metrics

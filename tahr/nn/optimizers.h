@@ -70,41 +70,49 @@ struct AdadeltaOptions {
   TAHR_SHARED_OPTIMIZER_OPTIONS;
 };
 
+/// Gradient descent, with optional momentum.
 struct SGD : Optimizer {
   explicit SGD(const SGDOptions& options = {});
   explicit SGD(const LearningRate& rate) : SGD(SGDOptions{rate}) {}
 };
 
+/// Scales each step by running means of the gradient and of its square.
 struct Adam : Optimizer {
   explicit Adam(const AdamOptions& options = {});
   explicit Adam(const LearningRate& rate) : Adam(AdamOptions{rate}) {}
 };
 
+/// Adam with weight decay that is applied apart from the gradient.
 struct AdamW : Optimizer {
   explicit AdamW(const AdamWOptions& options = {});
   explicit AdamW(const LearningRate& rate) : AdamW(AdamWOptions{rate}) {}
 };
 
+/// Adam with a running maximum of the gradient's size in place of its mean square.
 struct Adamax : Optimizer {
   explicit Adamax(const AdamaxOptions& options = {});
   explicit Adamax(const LearningRate& rate) : Adamax(AdamaxOptions{rate}) {}
 };
 
+/// Adam with Nesterov's momentum.
 struct Nadam : Optimizer {
   explicit Nadam(const NadamOptions& options = {});
   explicit Nadam(const LearningRate& rate) : Nadam(NadamOptions{rate}) {}
 };
 
+/// Divides each step by a running root mean square of the gradient.
 struct RMSprop : Optimizer {
   explicit RMSprop(const RMSpropOptions& options = {});
   explicit RMSprop(const LearningRate& rate) : RMSprop(RMSpropOptions{rate}) {}
 };
 
+/// Divides each step by the root of the sum of all squared gradients so far.
 struct Adagrad : Optimizer {
   explicit Adagrad(const AdagradOptions& options = {});
   explicit Adagrad(const LearningRate& rate) : Adagrad(AdagradOptions{rate}) {}
 };
 
+/// Scales each step by the ratio of recent steps to recent gradients.
 struct Adadelta : Optimizer {
   explicit Adadelta(const AdadeltaOptions& options = {});
   explicit Adadelta(const LearningRate& rate) : Adadelta(AdadeltaOptions{rate}) {}

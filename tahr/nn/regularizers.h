@@ -17,8 +17,11 @@ using Regularizer = NamedFunction<RegularizerKind>;
 
 namespace regularizers {
 
+/// A penalty on the sum of absolute values.
 Regularizer L1(double l1 = 0.01);
+/// A penalty on the sum of squares.
 Regularizer L2(double l2 = 0.01);
+/// A penalty on both the absolute values and the squares.
 Regularizer L1L2(double l1 = 0, double l2 = 0);
 /// Penalizes the overlap of a matrix's "rows" or "columns".
 Regularizer OrthogonalRegularizer(double factor = 0.01, const std::string& mode = "rows");

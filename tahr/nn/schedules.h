@@ -93,11 +93,17 @@ struct RestartOptions {
   void describe(Fields& fields);
 };
 
+/// Multiplies the rate by `decay_rate` every `decay_steps`.
 Schedule ExponentialDecay(const DecayOptions& options);
+/// Divides the rate by `1 + decay_rate * step / decay_steps`.
 Schedule InverseTimeDecay(const DecayOptions& options);
+/// One of `values`, which change at the `boundaries`.
 Schedule PiecewiseConstantDecay(const PiecewiseOptions& options);
+/// Falls to an end rate in `decay_steps`, along a polynomial.
 Schedule PolynomialDecay(const PolynomialOptions& options);
+/// Falls along half a cosine, after an optional warm-up.
 Schedule CosineDecay(const CosineOptions& options);
+/// Falls along half a cosine again and again.
 Schedule CosineDecayRestarts(const RestartOptions& options);
 
 }  // namespace schedules

@@ -32,16 +32,20 @@ std::vector<std::vector<std::string>> groups_in(std::string_view side) {
 
 }  // namespace
 
+/// The identity matrix.
 TAHR_OP("module=tahr")
 Tensor identity(Dim n, std::optional<DType> dtype = {}) { return eye(n, {}, 0, dtype); }
 
+/// A matrix with ones on and below a diagonal.
 TAHR_OP("module=tahr")
 Tensor tri(Dim N, std::optional<int64_t> M = {}, int64_t k = 0, std::optional<DType> dtype = {}) {
   return cast(below_diagonal(zeros({N, M.value_or(N)}), k), dtype.value_or(DType::Float32));
 }
 
+/// Keeps what is on and below a diagonal.
 TAHR_OP()
 Tensor tril(const Tensor& x, int k = 0) { return where(below_diagonal(x, k), x, zeros_like(x)); }
+/// Keeps what is on and above a diagonal.
 TAHR_OP()
 Tensor triu(const Tensor& x, int k = 0) { return where(below_diagonal(x, k - 1), zeros_like(x), x); }
 
@@ -61,6 +65,7 @@ Results linspace(const Tensor& start, const Tensor& stop, int64_t num = 50, bool
   return retstep ? Tensors{values, cast(squeeze(step, -1), natural)} : Tensors{values};
 }
 
+/// Powers of a base, with evenly spaced exponents.
 TAHR_OP()
 Tensor logspace(const Tensor& start, const Tensor& stop, int64_t num = 50, bool endpoint = true, double base = 10,
                 std::optional<DType> dtype = {}, int axis = 0) {
@@ -69,6 +74,7 @@ Tensor logspace(const Tensor& start, const Tensor& stop, int64_t num = 50, bool 
       dtype);
 }
 
+/// Numbers between two ends, each the same multiple of the one before.
 TAHR_OP()
 Tensor geomspace(const Tensor& start, const Tensor& stop, int64_t num = 50, bool endpoint = true,
                  std::optional<DType> dtype = {}, int axis = 0) {
@@ -91,6 +97,7 @@ Tensors meshgrid(const Tensors& x, std::string_view indexing = "xy") {
   return grids;
 }
 
+/// A matrix of the powers of each element.
 TAHR_OP()
 Tensor vander(const Tensor& x, std::optional<int64_t> N = {}, bool increasing = false) {
   if (x.rank() != 1) fail("vander needs a vector, and got the shape {}.", x.shape());
@@ -99,37 +106,45 @@ Tensor vander(const Tensor& x, std::optional<int64_t> N = {}, bool increasing = 
   return increasing ? powers : flip(powers, -1);
 }
 
+/// Joins two tensors.
 TAHR_OP()
 Tensor append(const Tensor& x1, const Tensor& x2, std::optional<int> axis = {}) { return concatenate({x1, x2}, axis); }
 
+/// Joins tensors along the second axis, or vectors end to end.
 TAHR_OP()
 Tensor hstack(const Tensors& xs) {
   return concatenate(
       each_at_least(xs, [](const Shape&) { return Shape{1}; }, 1), !xs.empty() && xs[0].rank() > 1 ? 1 : 0);
 }
 
+/// Joins tensors along the first axis.
 TAHR_OP()
 Tensor vstack(const Tensors& xs) {
   return concatenate(each_at_least(xs, [](const Shape& shape) { return Shape{1, shape.elements()}; }, 2), 0);
 }
 
+/// Joins tensors along the third axis.
 TAHR_OP()
 Tensor dstack(const Tensors& xs) {
   return concatenate(
       each_at_least(xs, [](const Shape& shape) { return (Shape{1, 1} + shape).from(-2) + Shape{1}; }, 3), 2);
 }
 
+/// Joins vectors as the columns of a matrix.
 TAHR_OP()
 Tensor column_stack(const Tensors& xs) {
   return concatenate(each_at_least(xs, [](const Shape& shape) { return Shape{shape.elements(), 1}; }, 2), 1);
 }
 
+/// Splits along the second axis.
 TAHR_OP()
 Tensors hsplit(const Tensor& x, const Tree& indices_or_sections) {
   return split(x, indices_or_sections, x.rank() > 1 ? 1 : 0);
 }
+/// Splits along the first axis.
 TAHR_OP()
 Tensors vsplit(const Tensor& x, const Tree& indices_or_sections) { return split(x, indices_or_sections, 0); }
+/// Splits along the third axis.
 TAHR_OP()
 Tensors dsplit(const Tensor& x, const Tree& indices_or_sections) { return split(x, indices_or_sections, 2); }
 
@@ -146,6 +161,7 @@ Tensors array_split(const Tensor& x, const Tree& indices_or_sections, int axis =
   return split(x, Tree::list(stops), axis);
 }
 
+/// The slices along an axis.
 TAHR_OP("module=core")
 Tensors unstack(const Tensor& x, std::optional<int64_t> num = {}, int axis = 0) {
   const int64_t count = x.size(axis);
@@ -157,11 +173,14 @@ Tensors unstack(const Tensor& x, std::optional<int64_t> num = {}, int axis = 0) 
   return parts;
 }
 
+/// Reverses the second axis.
 TAHR_OP()
 Tensor fliplr(const Tensor& x) { return flip(x, 1); }
+/// Reverses the first axis.
 TAHR_OP()
 Tensor flipud(const Tensor& x) { return flip(x, 0); }
 
+/// Turns by quarter turns.
 TAHR_OP()
 Tensor rot90(const Tensor& array, int k = 1, const AxisOrder& axes = {0, 1}) {
   if (Axes(axes).of(array.shape()).size() != 2) fail("rot90 needs two axes.");
@@ -192,6 +211,7 @@ Tensor roll(const Tensor& x, const Tree& shift, const AxisOrder& axis = {}) {
   return reshape(rolled, x.shape());
 }
 
+/// The differences of neighbours along an axis.
 TAHR_OP()
 Tensor diff(const Tensor& a, int n = 1, int axis = -1) {
   if (n < 0 || n > kMostParts) fail("diff needs an order from 0 to {}, and got {}.", kMostParts, n);
@@ -203,6 +223,7 @@ Tensor diff(const Tensor& a, int n = 1, int axis = -1) {
   return x;
 }
 
+/// The elements on a diagonal.
 TAHR_OP()
 Tensor diagonal(const Tensor& x, int offset = 0, int axis1 = 0, int axis2 = 1) {
   const Tensor moved = moveaxis(x, {axis1, axis2}, {-2, -1});
@@ -214,6 +235,7 @@ Tensor diagonal(const Tensor& x, int offset = 0, int axis1 = 0, int axis2 = 1) {
   return slice_axis(flat, -1, first, first + count * (width + 1), width + 1);
 }
 
+/// A matrix with all the elements on a diagonal.
 TAHR_OP()
 Tensor diagflat(const Tensor& x, int k = 0) {
   const Tensor row = pad_axis(ravel(x), 0, std::max(k, 0), std::max(-k, 0));
@@ -227,11 +249,13 @@ Tensor diag(const Tensor& x, int k = 0) {
   return x.rank() == 1 ? diagflat(x, k) : diagonal(x, k);
 }
 
+/// The sum of a diagonal.
 TAHR_OP()
 Tensor trace(const Tensor& x, int offset = 0, int axis1 = 0, int axis2 = 1) {
   return sum(diagonal(x, offset, axis1, axis2), -1);
 }
 
+/// The coordinates of positions in a flattened shape.
 TAHR_OP()
 Tensors unravel_index(const Tensor& indices, const Dims& shape) {
   const int64_t count = shape.shape().elements();

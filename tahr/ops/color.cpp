@@ -19,6 +19,7 @@ ChannelsLast float_images(const Tensor& images, DataFormat format) {
 
 TAHR_KERAS_MODULE("image")
 
+/// One channel of brightness.
 TAHR_OP("class=RGBToGrayscale")
 Tensor rgb_to_grayscale(const Tensor& images, DataFormat data_format = {}) {
   const ChannelsLast input(images, 2, data_format);
@@ -27,6 +28,7 @@ Tensor rgb_to_grayscale(const Tensor& images, DataFormat data_format = {}) {
   return input.restored(expand_dims(cast(0.2989 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2], images.dtype()), -1));
 }
 
+/// Hue, saturation and value, from red, green and blue.
 TAHR_OP("class=RGBToHSV")
 Tensor rgb_to_hsv(const Tensor& images, DataFormat data_format = {}) {
   const ChannelsLast input = float_images(images, data_format);
@@ -41,6 +43,7 @@ Tensor rgb_to_hsv(const Tensor& images, DataFormat data_format = {}) {
   return input.restored(stack({where(hue < 0, hue + 1, hue), divide_no_nan(chroma, relu(value)), value}, -1));
 }
 
+/// Red, green and blue, from hue, saturation and value.
 TAHR_OP("class=HSVToRGB")
 Tensor hsv_to_rgb(const Tensor& images, DataFormat data_format = {}) {
   const ChannelsLast input = float_images(images, data_format);

@@ -135,6 +135,7 @@ Tensor depthwise_conv(const Tensor& inputs, const Tensor& kernel, const Ints& st
               padding, data_format, dilation_rate);
 }
 
+/// Convolves each channel by itself, and then mixes the channels.
 TAHR_OP()
 Tensor separable_conv(const Tensor& inputs, const Tensor& depthwise_kernel, const Tensor& pointwise_kernel,
                       const Ints& strides = 1, std::string_view padding = "valid", DataFormat data_format = {},
@@ -172,6 +173,7 @@ Tensor conv_transpose(const Tensor& inputs, const Tensor& kernel, const Ints& st
   return input.restored(adjoint([&](const Tensor& x) { return convolved(x, alike[1], sliding); }, shape, input.x));
 }
 
+/// The largest value of each window.
 TAHR_OP()
 Tensor max_pool(const Tensor& inputs, const Ints& pool_size, const Ints& strides = {},
                 std::string_view padding = "valid", DataFormat data_format = {}) {
@@ -185,10 +187,12 @@ Tensor average_pool(const Tensor& inputs, const Ints& pool_size, const Ints& str
   return pooled(inputs, pool_size, strides, padding, data_format, ops::average_pool);
 }
 
+/// Shrinks to a size, by the largest value of each part.
 TAHR_OP()
 Tensor adaptive_max_pool(const Tensor& inputs, const Ints& output_size, DataFormat data_format = {}) {
   return pooled_adaptively(inputs, output_size, data_format, false);
 }
+/// Shrinks to a size, by the mean of each part.
 TAHR_OP()
 Tensor adaptive_average_pool(const Tensor& inputs, const Ints& output_size, DataFormat data_format = {}) {
   return pooled_adaptively(inputs, output_size, data_format, true);

@@ -24,12 +24,14 @@ Tensor binary_crossentropy(const Tensor& target, const Tensor& output, bool from
                       from_logits ? as_float(output) : logits_behind(output, Op::Sigmoid));
 }
 
+/// The cross-entropy for one-hot targets.
 TAHR_OP()
 Tensor categorical_crossentropy(const Tensor& target, const Tensor& output, bool from_logits = false, int axis = -1) {
   const Tensor logits = from_logits ? output : logits_behind(output, Op::Softmax, output.shape().axis(axis));
   return categorical_terms(targets_like(target, output), output, logits, axis);
 }
 
+/// The cross-entropy for labels that are whole numbers.
 TAHR_OP()
 Tensor sparse_categorical_crossentropy(const Tensor& target, const Tensor& output, bool from_logits = false,
                                        int axis = -1) {

@@ -75,6 +75,7 @@ namespace ops::definitions {
 
 TAHR_KERAS_MODULE("tahr")
 
+/// Values from a normal distribution.
 TAHR_OP("config=mean,stddev")
 Tensor random_normal(const Dims& shape, const Tensor& mean = 0.0, const Tensor& stddev = 1.0,
                      std::optional<DType> dtype = {}, const Seed& seed = {}) {
@@ -165,11 +166,13 @@ Tensor random_shuffle(const Tensor& x, int axis = 0, const Seed& seed = {}) {
   return take(x, take(argsort(keys[0]), argsort(keys[1])), axis);
 }
 
+/// Values from a gamma distribution.
 TAHR_OP("config=alpha")
 Tensor random_gamma(const Dims& shape, const Tensor& alpha, std::optional<DType> dtype = {}, const Seed& seed = {}) {
   return cast(exp(log_gamma_noise(shape.shape(), alpha, generator_for(seed))), drawn_type(dtype));
 }
 
+/// Values from a beta distribution.
 TAHR_OP("config=alpha,beta")
 Tensor random_beta(const Dims& shape, const Tensor& alpha, const Tensor& beta, std::optional<DType> dtype = {},
                    const Seed& seed = {}) {

@@ -229,6 +229,7 @@ Tensor pad_images(const Tensor& images, std::optional<int64_t> top_padding = {},
                                       {0, 0}}));
 }
 
+/// Cuts the borders off images.
 TAHR_OP()
 Tensor crop_images(const Tensor& images, std::optional<int64_t> top_cropping = {},
                    std::optional<int64_t> left_cropping = {}, std::optional<int64_t> bottom_cropping = {},

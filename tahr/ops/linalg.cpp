@@ -64,17 +64,20 @@ Tensor matrix_norm(const Tensor& x, const Tree& ord, int rows, int columns) {
 
 }  // namespace
 
+/// The determinant's sign, and the logarithm of its absolute value.
 TAHR_OP()
 Results slogdet(const Tensor& x) {
   const auto [pivots, swaps] = pivots_and_sign(x);
   return {stop_gradient(swaps * prod(sign(pivots), -1)), sum(log(abs(pivots)), -1)};
 }
 
+/// The logarithm of the determinant.
 TAHR_OP("module=math")
 Tensor logdet(const Tensor& x) { return slogdet(x)[1]; }
 
 TAHR_KERAS_MODULE("linalg")
 
+/// The determinant.
 TAHR_OP()
 Tensor det(const Tensor& x) {
   const auto [pivots, swaps] = pivots_and_sign(x);
@@ -95,6 +98,7 @@ Tensor solve(const Tensor& a, const Tensor& b) {
                           solve_triangular(tril(factors[0], -1) + unit_matrices(factors[0]), permuted, true), false);
 }
 
+/// The inverse of a matrix.
 TAHR_OP()
 Tensor inv(const Tensor& x) { return solve(x, unit_matrices(x)); }
 
@@ -105,6 +109,7 @@ Tensor cholesky_inverse(const Tensor& x, bool upper = false) {
   return matmul(transposed(inverse), inverse);
 }
 
+/// A matrix to a whole power.
 TAHR_OP()
 Tensor matrix_power(const Tensor& x, int64_t n) {
   require_square(x);
@@ -114,12 +119,14 @@ Tensor matrix_power(const Tensor& x, int64_t n) {
   return n % 2 == 0 ? matmul(half, half) : matmul(matmul(half, half), x);
 }
 
+/// The number of singular values above a tolerance.
 TAHR_OP("config=tol")
 Tensor matrix_rank(const Tensor& x, const Tensor& tol = {}) {
   const Tensor values = singular_values(x);
   return sum(values > (tol.defined() ? expand_dims(tol, -1) : max(values, -1, true) * rounding_of(x)), -1);
 }
 
+/// The pseudo-inverse of a matrix.
 TAHR_OP("config=rcond")
 Tensor pinv(const Tensor& x, const Tensor& rcond = {}) {
   return pseudo_inverse(x, rcond.defined() ? rcond : 10 * rounding_of(x));

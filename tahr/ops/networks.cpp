@@ -18,6 +18,7 @@ Tensor spread_along(const Tensor& weight, const Tensor& x, const AxisList& axes)
 
 TAHR_KERAS_MODULE("nn")
 
+/// Scales to a norm of one along an axis.
 TAHR_OP()
 Tensor normalize(const Tensor& x, const Axes& axis = -1, double order = 2, std::optional<double> epsilon = {}) {
   const Tensor floats = x.rank() > 0 ? as_float(x) : ravel(as_float(x));
@@ -27,6 +28,7 @@ Tensor normalize(const Tensor& x, const Axes& axis = -1, double order = 2, std::
   return floats / maximum(norm(floats, order, axis.of(floats.shape()), true), least);
 }
 
+/// Standardizes with a given mean and variance, and then scales and shifts.
 TAHR_OP("class=BatchNorm")
 Tensor batch_normalization(const Tensor& x, const Tensor& mean, const Tensor& variance, int axis,
                            const Tensor& offset = {}, const Tensor& scale = {}, double epsilon = 0.001) {
@@ -36,6 +38,7 @@ Tensor batch_normalization(const Tensor& x, const Tensor& mean, const Tensor& va
   return moveaxis(normalized, -1, axis);
 }
 
+/// Standardizes along axes, and then scales and shifts.
 TAHR_OP("class=LayerNorm")
 Tensor layer_normalization(const Tensor& x, const Tensor& gamma = {}, const Tensor& beta = {}, const Axes& axis = -1,
                            std::optional<double> epsilon = {}, bool rms_scaling = false) {
@@ -57,6 +60,7 @@ Tensor layer_normalization(const Tensor& x, const Tensor& gamma = {}, const Tens
   return cast(layer_norm(full_x, channels(scale), channels(offset), epsilon.value_or(kKerasEpsilon)), float_type(x));
 }
 
+/// Divides by the root mean square along axes, and then scales.
 TAHR_OP("class=RMSNorm")
 Tensor rms_normalization(const Tensor& x, const Tensor& scale = {}, const Axes& axis = -1,
                          std::optional<double> epsilon = {}) {
@@ -97,6 +101,7 @@ Tensor multi_hot(const Tensor& inputs, int64_t num_classes, int axis = -1, std::
   return max(one_hot(inputs, num_classes, axis, dtype, sparse), inputs.rank() > 1 ? 1 : 0);
 }
 
+/// The peak signal-to-noise ratio, in decibels.
 TAHR_OP("class=PSNR config=max_val")
 Tensor psnr(const Tensor& x1, const Tensor& x2, const Tensor& max_val) {
   if (x1.shape() != x2.shape()) fail("psnr needs signals of one shape, and got {} and {}.", x1.shape(), x2.shape());

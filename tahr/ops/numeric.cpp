@@ -13,57 +13,82 @@ double huge_for(const Tensor& x) { return 1 / std::sqrt(limits_of(x.dtype()).eps
 
 }  // namespace
 
+/// `|x|`, as a float.
 TAHR_OP()
 Tensor fabs(const Tensor& x) { return abs(as_float(x)); }
+/// `1 / x`.
 TAHR_OP()
 Tensor reciprocal(const Tensor& x) { return 1 / x; }
+/// `2^x`.
 TAHR_OP()
 Tensor exp2(const Tensor& x) { return power(2, as_float(x)); }
+/// The logarithm to base 2.
 TAHR_OP()
 Tensor log2(const Tensor& x) { return log(x) / std::numbers::ln2; }
+/// The logarithm to base 10.
 TAHR_OP()
 Tensor log10(const Tensor& x) { return log(x) / std::numbers::ln10; }
+/// From degrees to radians.
 TAHR_OP()
 Tensor deg2rad(const Tensor& x) { return as_float(x) * (std::numbers::pi / 180); }
+/// From radians to degrees.
 TAHR_OP()
 Tensor rad2deg(const Tensor& x) { return as_float(x) * (180 / std::numbers::pi); }
+/// Whether each element is NaN.
 TAHR_OP()
 Tensor isnan(const Tensor& x) { return x != x; }  // NOLINT(misc-redundant-expression)
+/// Whether each element is positive infinity.
 TAHR_OP()
 Tensor isposinf(const Tensor& x) { return as_float(x) == INFINITY; }
+/// Whether each element is negative infinity.
 TAHR_OP()
 Tensor isneginf(const Tensor& x) { return as_float(x) == -INFINITY; }
+/// Whether each element is infinite.
 TAHR_OP()
 Tensor isinf(const Tensor& x) { return fabs(x) == INFINITY; }
+/// Whether each element has a minus sign, as -0 has.
 TAHR_OP()
 Tensor signbit(const Tensor& x) { return is_float(x.dtype()) ? bits_of(x) < 0 : x < 0; }
 
+/// `x` itself, since no tensor is complex.
 TAHR_OP("alias=conj")
 Tensor conjugate(const Tensor& x) { return x; }
+/// `x` itself, since no tensor is complex.
 TAHR_OP()
 Tensor real(const Tensor& x) { return x; }
+/// Zeros, since no tensor is complex.
 TAHR_OP()
 Tensor imag(const Tensor& x) { return zeros_like(x); }
+/// True throughout, since no tensor is complex.
 TAHR_OP()
 Tensor isreal(const Tensor& x) { return ones_like(x, DType::Bool); }
+/// Pi for negative numbers, and zero for others.
 TAHR_OP()
 Tensor angle(const Tensor& x) { return arctan2(0, x); }
 
+/// The tangent.
 TAHR_OP()
 Tensor tan(const Tensor& x) { return sin(x) / cos(x); }
+/// The inverse tangent.
 TAHR_OP()
 Tensor arctan(const Tensor& x) { return arctan2(x, 1); }
+/// The inverse sine.
 TAHR_OP()
 Tensor arcsin(const Tensor& x) { return arctan2(x, sqrt((1 - as_float(x)) * (1 + as_float(x)))); }
+/// The inverse cosine.
 TAHR_OP()
 Tensor arccos(const Tensor& x) { return arctan2(sqrt((1 - as_float(x)) * (1 + as_float(x))), x); }
+/// The inverse hyperbolic tangent.
 TAHR_OP()
 Tensor arctanh(const Tensor& x) { return (log1p(x) - log1p(-as_float(x))) / 2; }
+/// The hyperbolic cosine.
 TAHR_OP()
 Tensor cosh(const Tensor& x) { return exp(as_float(x) - std::numbers::ln2) + exp(-as_float(x) - std::numbers::ln2); }
+/// The hyperbolic sine.
 TAHR_OP()
 Tensor sinh(const Tensor& x) { return tanh(x) * cosh(x); }
 
+/// The inverse hyperbolic sine.
 TAHR_OP()
 Tensor arcsinh(const Tensor& x) {
   const Tensor size = fabs(x);
@@ -74,6 +99,7 @@ Tensor arcsinh(const Tensor& x) {
   return where(x < 0, -result, result);
 }
 
+/// The inverse hyperbolic cosine.
 TAHR_OP()
 Tensor arccosh(const Tensor& x) {
   const Tensor above = as_float(x) - 1;
@@ -81,6 +107,7 @@ Tensor arccosh(const Tensor& x) {
   return where(is_huge, log(x) + std::numbers::ln2, log1p(above + sqrt(above) * sqrt(above + 2)));
 }
 
+/// `sin(pi x) / (pi x)`.
 TAHR_OP()
 Tensor sinc(const Tensor& x) {
   const Tensor turned = as_float(x) * std::numbers::pi;
@@ -88,6 +115,7 @@ Tensor sinc(const Tensor& x) {
   return where(x == 0, 1 - square(turned) / 6, sin(safe) / safe);
 }
 
+/// The cube root.
 TAHR_OP()
 Tensor cbrt(const Tensor& x) {
   const Tensor root = power(fabs(x), 1.0 / 3);
@@ -105,6 +133,7 @@ Tensor i0(const Tensor& x) {
   return cast(where(isinf(x), INFINITY, mean(exp(size * drops), -1) * half * half), float_type(x));
 }
 
+/// `log(e^x1 + e^x2)`, without overflow.
 TAHR_OP()
 Tensor logaddexp(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
@@ -113,12 +142,14 @@ Tensor logaddexp(const Tensor& x1, const Tensor& x2) {
   return high + log1p(exp(where(isinf(high) && low == high, 0, low - high)));
 }
 
+/// `log2(2^x1 + 2^x2)`, without overflow.
 TAHR_OP()
 Tensor logaddexp2(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   return logaddexp(both[0] * std::numbers::ln2, both[1] * std::numbers::ln2) / std::numbers::ln2;
 }
 
+/// The length of the vector (x1, x2).
 TAHR_OP()
 Tensor hypot(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
@@ -128,18 +159,21 @@ Tensor hypot(const Tensor& x1, const Tensor& x2) {
   return where(isinf(x1) || isinf(x2), INFINITY, length);
 }
 
+/// The size of the first, with the sign of the second.
 TAHR_OP()
 Tensor copysign(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   return where(signbit(both[1]), -abs(both[0]), abs(both[0]));
 }
 
+/// 0 below zero, 1 above, and the second argument at zero.
 TAHR_OP()
 Tensor heaviside(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
   return where(x1 == 0, both[1], where(isnan(x1), both[0], x1 > 0));
 }
 
+/// The float next to the first, in the direction of the second.
 TAHR_OP()
 Tensor nextafter(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
@@ -149,6 +183,7 @@ Tensor nextafter(const Tensor& x1, const Tensor& x2) {
   return where(isnan(x1) || isnan(x2), NAN, where(x1 == x2, both[1], where(left_shift(bits, 1) == 0, least, moved)));
 }
 
+/// `x1 * 2^x2`.
 TAHR_OP()
 Tensor ldexp(const Tensor& x1, const Tensor& x2) {
   if (is_float(x2.dtype())) fail("ldexp needs whole exponents, and got {}.", x2.type());
@@ -160,6 +195,7 @@ Tensor ldexp(const Tensor& x1, const Tensor& x2) {
                as_float(x1) * exp2(cast(half, dtype)) * exp2(cast(exponent - half, dtype)));
 }
 
+/// The first to the power of the second, as a float.
 TAHR_OP()
 Tensor float_power(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote_to_floats({x1, x2});
@@ -169,9 +205,11 @@ Tensor float_power(const Tensor& x1, const Tensor& x2) {
 /// The larger, or the one that isn't NaN.
 TAHR_OP()
 Tensor fmax(const Tensor& x1, const Tensor& x2) { return where(x1 > x2 || isnan(x2), x1, x2); }
+/// The smaller of each pair, passing over NaN.
 TAHR_OP()
 Tensor fmin(const Tensor& x1, const Tensor& x2) { return where(x1 < x2 || isnan(x2), x1, x2); }
 
+/// The greatest common divisor.
 TAHR_OP()
 Tensor gcd(const Tensor& x1, const Tensor& x2) {
   const Tensors both = promote({x1, x2});
@@ -184,12 +222,14 @@ Tensor gcd(const Tensor& x1, const Tensor& x2) {
   return while_loop(goes_on, reduce, {broadcast_to(abs(both[0]), shape), broadcast_to(abs(both[1]), shape)})[0];
 }
 
+/// The least common multiple.
 TAHR_OP()
 Tensor lcm(const Tensor& x1, const Tensor& x2) {
   const Tensor divisor = gcd(x1, x2);
   return where(divisor == 0, 0, abs(floor_divide(x1, divisor) * x2));
 }
 
+/// Puts finite numbers in the place of NaN and infinities.
 TAHR_OP()
 Tensor nan_to_num(const Tensor& x, std::optional<double> nan = 0.0, std::optional<double> posinf = {},
                   std::optional<double> neginf = {}) {
@@ -200,6 +240,7 @@ Tensor nan_to_num(const Tensor& x, std::optional<double> nan = 0.0, std::optiona
       where(isposinf(x), posinf.value_or(limits.highest), where(isneginf(x), neginf.value_or(limits.lowest), x)));
 }
 
+/// Whether each pair is equal within tolerances.
 TAHR_OP("call=rtol,atol")
 Tensor isclose(const Tensor& x1, const Tensor& x2, double rtol = 1e-05, double atol = 1e-08, bool equal_nan = false) {
   const Tensors both = promote_to_floats({x1, x2});
@@ -207,6 +248,7 @@ Tensor isclose(const Tensor& x1, const Tensor& x2, double rtol = 1e-05, double a
   return equal_nan ? is_near || (isnan(x1) && isnan(x2)) : is_near;
 }
 
+/// Whether all pairs are equal within tolerances.
 TAHR_OP("class=AllClose")
 Tensor allclose(const Tensor& x1, const Tensor& x2, double rtol = 1e-05, double atol = 1e-08, bool equal_nan = false) {
   return all(isclose(x1, x2, rtol, atol, equal_nan));

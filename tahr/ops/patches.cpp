@@ -82,6 +82,7 @@ Tensor space_to_depth(const Tensor& x, int64_t block_size, std::string_view data
   return input.restored(reshape(blocks, {shape[0], shape[1] / block, shape[2] / block, shape[3] * block * block}));
 }
 
+/// Spreads channels over blocks of pixels.
 TAHR_OP()
 Tensor depth_to_space(const Tensor& x, int64_t block_size, std::string_view data_format = "channels_last") {
   const ChannelsLast input(x, 2, data_format);
@@ -106,6 +107,7 @@ Tensor extract_patches(const Tensor& images, const Ints& size, const Ints& strid
   return extracted(images, size.size() == 3 ? 3 : 2, size, strides, dilation_rate, padding, data_format);
 }
 
+/// The windows of volumes, each as one vector.
 TAHR_OP("keras=none")
 Tensor extract_patches_3d(const Tensor& volumes, const Ints& size, const Ints& strides = {},
                           const Ints& dilation_rate = 1, std::string_view padding = "valid",

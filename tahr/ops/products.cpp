@@ -26,17 +26,21 @@ Tensor contracted(const Tensor& a, const Tensor& b, const AxisList& of_a, const 
 
 }  // namespace
 
+/// The dot product, as NumPy has it for any ranks.
 TAHR_OP()
 Tensor dot(const Tensor& x1, const Tensor& x2) {
   return x1.rank() == 0 || x2.rank() == 0 ? x1 * x2 : contracted(x1, x2, {-1}, {x2.rank() > 1 ? -2 : -1});
 }
 
+/// The sums of products over both last axes.
 TAHR_OP()
 Tensor inner(const Tensor& x1, const Tensor& x2) {
   return x1.rank() == 0 || x2.rank() == 0 ? x1 * x2 : contracted(x1, x2, {-1}, {-1});
 }
+/// The dot product of the flattened tensors.
 TAHR_OP()
 Tensor vdot(const Tensor& x1, const Tensor& x2) { return inner(ravel(x1), ravel(x2)); }
+/// The product of every pair from two vectors.
 TAHR_OP()
 Tensor outer(const Tensor& x1, const Tensor& x2) { return expand_dims(ravel(x1), -1) * ravel(x2); }
 
@@ -58,6 +62,7 @@ Tensor tensordot(const Tensor& x1, const Tensor& x2, const Tree& axes = 2) {
   return contracted(x1, x2, last, first);
 }
 
+/// The Kronecker product.
 TAHR_OP()
 Tensor kron(const Tensor& x1, const Tensor& x2) {
   Shape outer_sizes;

@@ -46,6 +46,7 @@ Tensor digitize(const Tensor& x, const Tensor& bins) {
                bins.size(0) - searchsorted(flip(bins), x, "right"));
 }
 
+/// Whether each element of the first is among those of the second.
 TAHR_OP("class=IsIn")
 Tensor isin(const Tensor& x1, const Tensor& x2, bool assume_unique = false, bool invert = false) {
   std::ignore = assume_unique;

@@ -29,14 +29,19 @@ Tensor frame_window(const Tree& window, int64_t length, int64_t fft_length, DTyp
 
 TAHR_KERAS_MODULE("tahr")
 
+/// A triangular window.
 TAHR_OP()
 Tensor bartlett(int64_t x) { return 1 - abs(window_places(x)); }
+/// The Hann window.
 TAHR_OP()
 Tensor hanning(int64_t x) { return 0.5 + 0.5 * cos(window_places(x) * std::numbers::pi); }
+/// The Hamming window.
 TAHR_OP()
 Tensor hamming(int64_t x) { return 0.54 + 0.46 * cos(window_places(x) * std::numbers::pi); }
+/// The Blackman window.
 TAHR_OP()
 Tensor blackman(int64_t x) { return hanning(x) - 0.08 + 0.08 * cos(window_places(x) * (2 * std::numbers::pi)); }
+/// The Kaiser window.
 TAHR_OP()
 Tensor kaiser(int64_t x, const Tensor& beta) { return i0(beta * sqrt(relu(1 - square(window_places(x))))) / i0(beta); }
 
@@ -73,6 +78,7 @@ Results stft(const Tensor& x, int64_t sequence_length, int64_t sequence_stride, 
   return rfft(extract_sequences(pad(signal, widths, "reflect"), fft_length, sequence_stride) * weights);
 }
 
+/// The inverse of `stft`.
 TAHR_OP("class=ISTFT")
 Tensor istft(const Tensors& x, int64_t sequence_length, int64_t sequence_stride, int64_t fft_length,
              std::optional<int64_t> length = {}, const Tree& window = "hann", bool center = true) {

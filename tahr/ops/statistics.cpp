@@ -63,15 +63,19 @@ Tensor by_segment(const Tensor& data, const Tensor& ids, std::optional<int64_t> 
 
 }  // namespace
 
+/// The standard deviation along axes.
 TAHR_OP()
 Tensor std(const Tensor& x, const Axes& axis = {}, bool keepdims = false) { return sqrt(var(x, axis, keepdims)); }
+/// The largest value less the smallest, along axes.
 TAHR_OP()
 Tensor ptp(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return max(x, axis, keepdims) - min(x, axis, keepdims);
 }
+/// How many elements along axes aren't zero.
 TAHR_OP()
 Tensor count_nonzero(const Tensor& x, const Axes& axis = {}) { return sum(x != 0, axis); }
 
+/// The weighted mean along axes.
 TAHR_OP()
 Tensor average(const Tensor& x, const Axes& axis = {}, const Tensor& weights = {}) {
   if (!weights.defined()) return mean(x, axis);
@@ -110,69 +114,83 @@ Tensor quantile(const Tensor& x, const Tensor& q, const Axes& axis = {}, std::st
   return quantiles(x, q, axis, method, keepdims, false);
 }
 
+/// Quantiles, passing over NaN.
 TAHR_OP()
 Tensor nanquantile(const Tensor& x, const Tensor& q, const Axes& axis = {}, std::string_view method = "linear",
                    bool keepdims = false) {
   return quantiles(x, q, axis, method, keepdims, true);
 }
 
+/// Quantiles, given in percent.
 TAHR_OP()
 Tensor percentile(const Tensor& x, const Tensor& q, const Axes& axis = {}, std::string_view method = "linear",
                   bool keepdims = false) {
   return quantile(x, q / 100, axis, method, keepdims);
 }
 
+/// Percentiles, passing over NaN.
 TAHR_OP()
 Tensor nanpercentile(const Tensor& x, const Tensor& q, const Axes& axis = {}, std::string_view method = "linear",
                      bool keepdims = false) {
   return nanquantile(x, q / 100, axis, method, keepdims);
 }
 
+/// The median along axes.
 TAHR_OP()
 Tensor median(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return quantile(x, 0.5, axis, "midpoint", keepdims);
 }
+/// The median, passing over NaN.
 TAHR_OP()
 Tensor nanmedian(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return nanquantile(x, 0.5, axis, "midpoint", keepdims);
 }
 
+/// The sum, passing over NaN.
 TAHR_OP()
 Tensor nansum(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return sum(without_nan(x, 0), axis, keepdims);
 }
+/// The product, passing over NaN.
 TAHR_OP()
 Tensor nanprod(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return prod(without_nan(x, 1), axis, keepdims);
 }
+/// The running sum, passing over NaN.
 TAHR_OP()
 Tensor nancumsum(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
   return cumsum(without_nan(x, 0), axis, dtype);
 }
+/// The running product, passing over NaN.
 TAHR_OP()
 Tensor nancumprod(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
   return cumprod(without_nan(x, 1), axis, dtype);
 }
 
+/// The mean, passing over NaN.
 TAHR_OP()
 Tensor nanmean(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return cast(nansum(as_full_float(x), axis, keepdims) / sum(!isnan(x), axis, keepdims), float_type(x));
 }
 
+/// The variance, passing over NaN.
 TAHR_OP()
 Tensor nanvar(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   const Tensor deviations = where(isnan(x), 0, x - nanmean(as_full_float(x), axis, true));
   return cast(sum(square(deviations), axis, keepdims) / sum(!isnan(x), axis, keepdims), float_type(x));
 }
 
+/// The standard deviation, passing over NaN.
 TAHR_OP()
 Tensor nanstd(const Tensor& x, const Axes& axis = {}, bool keepdims = false) { return sqrt(nanvar(x, axis, keepdims)); }
 
+/// The largest value, passing over NaN.
 TAHR_OP()
 Tensor nanmax(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return unless_all_nan(x, axis, keepdims, max(without_nan(x, -INFINITY), axis, keepdims), NAN);
 }
 
+/// The smallest value, passing over NaN.
 TAHR_OP()
 Tensor nanmin(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return unless_all_nan(x, axis, keepdims, min(without_nan(x, INFINITY), axis, keepdims), NAN);
@@ -184,17 +202,20 @@ Tensor nanargmax(const Tensor& x, std::optional<int> axis = {}, bool keepdims = 
   return unless_all_nan(x, axes_of(axis), keepdims, argmax(without_nan(x, -INFINITY), axis, keepdims), -1);
 }
 
+/// Where the smallest value is, passing over NaN.
 TAHR_OP()
 Tensor nanargmin(const Tensor& x, std::optional<int> axis = {}, bool keepdims = false) {
   return unless_all_nan(x, axes_of(axis), keepdims, argmin(without_nan(x, INFINITY), axis, keepdims), -1);
 }
 
+/// The covariance matrix of the rows.
 TAHR_OP()
 Tensor cov(const Tensor& x) {
   const Tensor rows = centered_rows(x);
   return squeeze(matmul(rows, transposed(rows)) / (rows.size(-1) - 1));
 }
 
+/// The correlation matrix of the rows.
 TAHR_OP()
 Tensor corrcoef(const Tensor& x) {
   const Tensor covariances = cov(x);
@@ -203,6 +224,7 @@ Tensor corrcoef(const Tensor& x) {
   return clip(covariances / expand_dims(deviations, -1) / deviations, -1, 1);
 }
 
+/// The integral along an axis, by the trapezoidal rule.
 TAHR_OP("config=dx,x")
 Tensor trapezoid(const Tensor& y, const Tensor& x = {}, const Tensor& dx = 1.0, int axis = -1) {
   const Tensor heights = moveaxis(as_float(y), axis, -1);
@@ -220,6 +242,7 @@ Tensor segment_sum(const Tensor& data, const Tensor& segment_ids, std::optional<
   return by_segment(data, segment_ids, num_segments, std::nullopt);
 }
 
+/// The largest of the rows that share an id.
 TAHR_OP()
 Tensor segment_max(const Tensor& data, const Tensor& segment_ids, std::optional<int64_t> num_segments = {},
                    bool sorted = false) {
@@ -227,6 +250,7 @@ Tensor segment_max(const Tensor& data, const Tensor& segment_ids, std::optional<
   return by_segment(data, segment_ids, num_segments, Combine::Max, -INFINITY);
 }
 
+/// The smallest of the rows that share an id.
 TAHR_OP()
 Tensor segment_min(const Tensor& data, const Tensor& segment_ids, std::optional<int64_t> num_segments = {},
                    bool sorted = false) {
@@ -234,6 +258,7 @@ Tensor segment_min(const Tensor& data, const Tensor& segment_ids, std::optional<
   return by_segment(data, segment_ids, num_segments, Combine::Min, INFINITY);
 }
 
+/// The product of the rows that share an id.
 TAHR_OP()
 Tensor segment_prod(const Tensor& data, const Tensor& segment_ids, std::optional<int64_t> num_segments = {},
                     bool sorted = false) {

@@ -30,7 +30,7 @@ struct AcceleratorsPage : AnyPage {
   static Array denoise(const Array& images) { return images; }
 };
 
-struct BertPage {
+struct ApplicationsPage {
   std::vector<std::string> texts{"where is my card", "a good day"};
   Array labels{{2}, {0, 2}};
 };

@@ -66,7 +66,7 @@ def test_block(block, run_page):
         assert programs.mark(block) in result.stdout
     elif block.language == "json":
         json.loads(block.code)
-    elif not block.skip:
-        pytest.fail("Expected cpp, python, sh, json or text after the fence, or a skip comment before it.")
+    elif not block.skip and not block.file:
+        pytest.fail("Expected cpp, python, sh, json or text after the fence, or a skip or file comment before it.")
     if gaps := [block.skip] if block.skip else programs.runnable(block)[1]:
         pytest.skip(f"{block}: {'; '.join(gaps)}")

@@ -224,7 +224,8 @@ def test_two_networks_end_with_the_weights_of_one_process(run, tmp_path):
 SEARCH = """
 trained = []
 note = tahr.callbacks.LambdaCallback(on_train_begin=lambda logs: trained.append(1))
-search = tahr.tuner.RandomSearch(lambda hp: make(hp.Int("units", 2, 40)), "loss", 5, seed=1, directory=sys.argv[1], side_by_side=True)
+options = {"seed": 1, "directory": sys.argv[1], "side_by_side": True}
+search = tahr.tuner.RandomSearch(lambda hp: make(hp.Int("units", 2, 40)), "loss", 5, **options)
 search.search(x, y, epochs=2, batch_size=8, callbacks=[note], verbose=0)
 scores = [round(trial.score, 4) for trial in search.trials.values()]
 print(len(trained), scores, round(search.get_best_models()[0].evaluate(x, y, verbose=0), 4))

@@ -15,7 +15,7 @@ from pages import FENCE, ROOT
 
 import tahr
 
-FOR_CONTRIBUTORS = {"CONTRIBUTING.md", "CHANGELOG.md", "architecture.md", "cpu-backend.md", "cpu-recurrent.md"}
+FOR_CONTRIBUTORS = {"CONTRIBUTING.md", "CHANGELOG.md", "architecture.md", "cpu-backend.md", "own-code.md"}
 # What makes the C++ examples end in a second or two. The Python ones have --quick.
 CUTS = {
     "fashion_mnist.cpp": {"kEpochs = 6": "kEpochs = 1"},

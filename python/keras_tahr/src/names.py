@@ -1,12 +1,13 @@
 """Gives each op the path of the Keras layer that applied it, for errors, profiles and StableHLO."""
 
 from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
 from keras.src.backend.common import name_scope as common
 
 import tahr
 from tahr import _core
+from tahr._typing import Self
 
 
 class name_scope(common.name_scope):

@@ -36,6 +36,7 @@ def convert_to_numpy(x: Any) -> Array:
 
 
 def is_tensor(x: Any) -> bool:
+    """Whether `x` is a tensor or a variable, and no array."""
     return isinstance(x, Operand)
 
 
@@ -46,6 +47,7 @@ def shape(x: Any) -> tuple[Any, ...]:
 
 
 def ndim(x: Any) -> int:
+    """The number of axes."""
     return _operand(x).ndim
 
 
@@ -55,6 +57,7 @@ def size(x: Any) -> Any:
 
 
 def dtype(x: Any) -> str:
+    """The name of the elements' type."""
     return _operand(x).dtype
 
 

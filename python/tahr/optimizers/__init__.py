@@ -1,7 +1,7 @@
 """Keras's optimizers."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tahr._bound import wrong_type
 from tahr._core import Handle
 from tahr._derived import Configured, built_in_class, derive
 from tahr._tensor import Tensor, Variable
+from tahr._typing import Self
 from tahr.optimizers import schedules as schedules
 
 # What Keras's optimizers call on themselves in an update, or when they are saved.

@@ -42,18 +42,22 @@ Tensor convert_to_tensor(const Tree& x, std::optional<DType> dtype = {}, std::op
 TAHR_OP()
 Tensor copy(const Tensor& x) { return detached({x})[0]; }
 
+/// A tensor of one value.
 TAHR_OP()
 Tensor full(const Dims& shape, const Tensor& fill_value, std::optional<DType> dtype = {}) {
   return broadcast_to(cast(fill_value, dtype.value_or(DType::Float32)), shape);
 }
 
+/// One value, in the shape of `x`.
 TAHR_OP()
 Tensor full_like(const Tensor& x, const Tensor& fill_value, std::optional<DType> dtype = {}) {
   return full(x.shape(), fill_value, dtype.value_or(x.dtype()));
 }
 
+/// Zeros in the shape of `x`.
 TAHR_OP("alias=empty_like was=EmptyLike")
 Tensor zeros_like(const Tensor& x, std::optional<DType> dtype = {}) { return full_like(x, 0, dtype); }
+/// Ones in the shape of `x`.
 TAHR_OP()
 Tensor ones_like(const Tensor& x, std::optional<DType> dtype = {}) { return full_like(x, 1, dtype); }
 
@@ -76,11 +80,14 @@ Tensor arange(const Tree& start, const Tree& stop = {}, const Tree& step = {}, s
 
 TAHR_KERAS_MODULE("tahr")
 
+/// A tensor of zeros.
 TAHR_OP("alias=empty")
 Tensor zeros(const Dims& shape, std::optional<DType> dtype = {}) { return full(shape, 0, dtype); }
+/// A tensor of ones.
 TAHR_OP()
 Tensor ones(const Dims& shape, std::optional<DType> dtype = {}) { return full(shape, 1, dtype); }
 
+/// A matrix with ones on a diagonal.
 TAHR_OP()
 Tensor eye(Dim N, std::optional<int64_t> M = {}, int64_t k = 0, std::optional<DType> dtype = {}) {
   const Shape shape{N, M.value_or(N)};

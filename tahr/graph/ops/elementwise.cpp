@@ -189,46 +189,67 @@ Tensor bitcast(const Tensor& x, DType dtype) {
 
 namespace ops::definitions {
 
+/// `-x`.
 TAHR_OP()
 Tensor negative(const Tensor& x) { return unary(Op::Neg, as_number(x)); }
+/// `|x|`.
 TAHR_OP()
 Tensor absolute(const Tensor& x) { return x.dtype() == DType::Bool ? x : unary(Op::Abs, x); }
+/// `|x|`.
 TAHR_OP()
 Tensor abs(const Tensor& x) { return definitions::absolute(x); }
+/// -1, 0 or 1.
 TAHR_OP()
 Tensor sign(const Tensor& x) { return unary(Op::Sign, as_number(x)); }
+/// `e^x`.
 TAHR_OP()
 Tensor exp(const Tensor& x) { return unary(Op::Exp, as_float(x)); }
+/// `e^x - 1`, which stays exact near zero.
 TAHR_OP()
 Tensor expm1(const Tensor& x) { return unary(Op::Expm1, as_float(x)); }
+/// The natural logarithm.
 TAHR_OP()
 Tensor log(const Tensor& x) { return unary(Op::Log, as_float(x)); }
+/// `log(1 + x)`, which stays exact near zero.
 TAHR_OP()
 Tensor log1p(const Tensor& x) { return unary(Op::Log1p, as_float(x)); }
+/// The square root.
 TAHR_OP()
 Tensor sqrt(const Tensor& x) { return unary(Op::Sqrt, as_float(x)); }
+/// The hyperbolic tangent.
 TAHR_OP()
 Tensor tanh(const Tensor& x) { return unary(Op::Tanh, as_float(x)); }
+/// The sine.
 TAHR_OP()
 Tensor sin(const Tensor& x) { return unary(Op::Sin, as_float(x)); }
+/// The cosine.
 TAHR_OP()
 Tensor cos(const Tensor& x) { return unary(Op::Cos, as_float(x)); }
+/// Rounds down.
 TAHR_OP()
 Tensor floor(const Tensor& x) { return unary(Op::Floor, as_float(x)); }
+/// `1 / sqrt(x)`.
 TAHR_OP("module=math")
 Tensor rsqrt(const Tensor& x) { return unary(Op::Rsqrt, as_float(x)); }
+/// The error function.
 TAHR_OP("module=math")
 Tensor erf(const Tensor& x) { return unary(Op::Erf, as_float(x)); }
+/// `1 / (1 + exp(-x))`.
 TAHR_OP("module=nn")
 Tensor sigmoid(const Tensor& x) { return unary(Op::Sigmoid, as_float(x)); }
+/// Rounds up.
 TAHR_OP()
 Tensor ceil(const Tensor& x) { return -floor(-as_float(x)); }
+/// Rounds towards zero.
 TAHR_OP()
 Tensor trunc(const Tensor& x) { return is_float(x.dtype()) ? sign(x) * floor(abs(x)) : x; }
+/// `x * x`.
 TAHR_OP()
 Tensor square(const Tensor& x) { return as_number(x) * x; }
+/// Whether each element is neither infinite nor NaN.
 TAHR_OP()
 Tensor isfinite(const Tensor& x) { return make_op(Op::IsFinite, {as_float(x)}, {DType::Bool, x.shape()}); }
+/// True where `x` is false.
 TAHR_OP()
 Tensor logical_not(const Tensor& x) { return unary(Op::Not, as_bool(x)); }
 
@@ -243,15 +264,20 @@ Tensor round(const Tensor& x, int decimals = 0) {
               x.dtype());
 }
 
+/// The sum, element by element.
 TAHR_OP()
 Tensor add(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Add, Op::Or, x1, x2); }
+/// The product, element by element.
 TAHR_OP()
 Tensor multiply(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Mul, Op::And, x1, x2); }
+/// The larger of each pair.
 TAHR_OP()
 Tensor maximum(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Max, Op::Or, x1, x2); }
+/// The smaller of each pair.
 TAHR_OP()
 Tensor minimum(const Tensor& x1, const Tensor& x2) { return arithmetic(Op::Min, Op::And, x1, x2); }
 
+/// The difference, element by element.
 TAHR_OP()
 Tensor subtract(const Tensor& x1, const Tensor& x2) {
   return arithmetic(Op::Sub, Op::Sub, x2.dtype() == DType::Bool ? as_number(x1) : x1, x2);
@@ -260,6 +286,7 @@ Tensor subtract(const Tensor& x1, const Tensor& x2) {
 /// Integers give floats.
 TAHR_OP()
 Tensor true_divide(const Tensor& x1, const Tensor& x2) { return of_floats(Op::Div, {x1, x2}); }
+/// The quotient, element by element.
 TAHR_OP()
 Tensor divide(const Tensor& x1, const Tensor& x2) { return definitions::true_divide(x1, x2); }
 
@@ -271,6 +298,7 @@ Tensor divide_no_nan(const Tensor& x1, const Tensor& x2) {
   return where(by_zero, 0, alike[0] / where(by_zero, 1, alike[1]));
 }
 
+/// The first to the power of the second.
 TAHR_OP()
 Tensor power(const Tensor& x1, const Tensor& x2) {
   const Tensors alike = promote({x1, x2});
@@ -289,22 +317,31 @@ Tensor clip(const Tensor& x, const Tensor& x_min = {}, const Tensor& x_max = {})
   return x_max.defined() ? minimum(raised, x_max) : raised;
 }
 
+/// Whether each pair is equal.
 TAHR_OP()
 Tensor equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::Equal, x1, x2); }
+/// Whether each pair differs.
 TAHR_OP()
 Tensor not_equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::NotEqual, x1, x2); }
+/// Whether the first of each pair is smaller.
 TAHR_OP()
 Tensor less(const Tensor& x1, const Tensor& x2) { return comparison(Op::Less, x1, x2); }
+/// Whether the first of each pair is smaller or equal.
 TAHR_OP()
 Tensor less_equal(const Tensor& x1, const Tensor& x2) { return comparison(Op::LessEqual, x1, x2); }
+/// Whether the first of each pair is larger.
 TAHR_OP()
 Tensor greater(const Tensor& x1, const Tensor& x2) { return less(x2, x1); }
+/// Whether the first of each pair is larger or equal.
 TAHR_OP()
 Tensor greater_equal(const Tensor& x1, const Tensor& x2) { return less_equal(x2, x1); }
+/// Whether both of each pair are true.
 TAHR_OP()
 Tensor logical_and(const Tensor& x1, const Tensor& x2) { return bitwise_and(as_bool(x1), as_bool(x2)); }
+/// Whether either of each pair is true.
 TAHR_OP()
 Tensor logical_or(const Tensor& x1, const Tensor& x2) { return bitwise_or(as_bool(x1), as_bool(x2)); }
+/// Whether just one of each pair is true.
 TAHR_OP()
 Tensor logical_xor(const Tensor& x1, const Tensor& x2) { return bitwise_xor(as_bool(x1), as_bool(x2)); }
 

@@ -157,6 +157,7 @@ Tensor cholesky(const Tensor& x, bool upper = false) {
   return upper ? transposed(factor) : factor;
 }
 
+/// Solves `a x = b` for a triangular `a`.
 TAHR_OP()
 Tensor solve_triangular(const Tensor& a, const Tensor& b, bool lower = false) {
   if (b.rank() == 1 || b.rank() == a.rank() - 1) return squeeze(solve_triangular(a, expand_dims(b, -1), lower), -1);

@@ -50,11 +50,14 @@ namespace ops::definitions {
 
 TAHR_KERAS_MODULE("math")
 
+/// The Fourier transform along the last axis, from and to real and imaginary parts.
 TAHR_OP("class=FFT")
 Results fft(const Tensors& x) { return transformed(x); }
+/// The Fourier transform along the last two axes.
 TAHR_OP("class=FFT2")
 Results fft2(const Tensors& x) { return along_two_axes(x, transformed); }
 
+/// The inverse of `fft2`.
 TAHR_OP("class=IFFT2")
 Results ifft2(const Tensors& x) {
   const Tensors parts = along_two_axes(x, transformed_back);
@@ -71,6 +74,7 @@ Results rfft(const Tensor& x, std::optional<int64_t> fft_length = {}) {
   return parts;
 }
 
+/// The inverse of `rfft`.
 TAHR_OP("class=IRFFT")
 Tensor irfft(const Tensors& x, std::optional<int64_t> fft_length = {}) {
   if (x.size() != 2) fail("Expected a real and an imaginary part, and got {}.", count_of(x.size(), "tensor"));

@@ -53,18 +53,24 @@ TAHR_PRIMITIVE(Remainder){
 
 namespace ops::definitions {
 
+/// The bits that both have.
 TAHR_OP()
 Tensor bitwise_and(const Tensor& x, const Tensor& y) { return bitwise(Op::And, x, y); }
+/// The bits that either has.
 TAHR_OP()
 Tensor bitwise_or(const Tensor& x, const Tensor& y) { return bitwise(Op::Or, x, y); }
+/// The bits that just one has.
 TAHR_OP()
 Tensor bitwise_xor(const Tensor& x, const Tensor& y) { return bitwise(Op::Xor, x, y); }
 
+/// Flips every bit.
 TAHR_OP("alias=bitwise_not was=BitwiseNot")
 Tensor bitwise_invert(const Tensor& x) { return x.dtype() == DType::Bool ? !x : bitwise_xor(x, cast(-1, x.dtype())); }
 
+/// Moves the bits to the left.
 TAHR_OP("alias=bitwise_left_shift was=BitwiseLeftShift")
 Tensor left_shift(const Tensor& x, const Tensor& y) { return shifted(Op::ShiftLeft, x, y); }
+/// Moves the bits to the right.
 TAHR_OP("alias=bitwise_right_shift was=BitwiseRightShift")
 Tensor right_shift(const Tensor& x, const Tensor& y) { return shifted(Op::ShiftRight, x, y); }
 
@@ -83,6 +89,7 @@ Tensor mod(const Tensor& x1, const Tensor& x2) {
   return where(rounds_up(remainder, x2), remainder + x2, remainder);
 }
 
+/// The quotient, rounded down.
 TAHR_OP()
 Tensor floor_divide(const Tensor& x1, const Tensor& x2) {
   const Tensors alike = promote_to_numbers(x1, x2);

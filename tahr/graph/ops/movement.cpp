@@ -164,6 +164,7 @@ Tensor reshape(const Tensor& x, const Dims& newshape) {
   return x.shape() == target ? x.with_mask({}) : make_op(Op::Reshape, {x}, {x.dtype(), std::move(target)});
 }
 
+/// Repeats `x` to fill a shape.
 TAHR_OP()
 Tensor broadcast_to(const Tensor& x, const Dims& shape) {
   const Shape target = shape.shape();
@@ -179,9 +180,11 @@ Tensor broadcast_to(const Tensor& x, const Dims& shape) {
   return broadcast_in_axes(reshape(x, kept), target, axes);
 }
 
+/// All elements along one axis.
 TAHR_OP()
 Tensor ravel(const Tensor& x) { return reshape(x, {x.shape().elements()}); }
 
+/// Adds an axis of size one.
 TAHR_OP()
 Tensor expand_dims(const Tensor& x, const AxisOrder& axis) {
   Shape shape = x.shape();
@@ -189,6 +192,7 @@ Tensor expand_dims(const Tensor& x, const AxisOrder& axis) {
   return reshape(x, shape);
 }
 
+/// Removes axes of size one.
 TAHR_OP()
 Tensor squeeze(const Tensor& x, const Axes& axis = {}) {
   const AxisList chosen = axis.of(x.shape());
@@ -219,6 +223,7 @@ Tensor transpose(const Tensor& x, const AxisOrder& axes = {}) {
   return std::ranges::is_sorted(moving) ? reshape(x, shape) : make_op(Op::Transpose, {x}, {x.dtype(), shape}, order);
 }
 
+/// Exchanges two axes.
 TAHR_OP()
 Tensor swapaxes(const Tensor& x, int axis1, int axis2) {
   AxisList order = other_axes({}, x.rank());
@@ -226,6 +231,7 @@ Tensor swapaxes(const Tensor& x, int axis1, int axis2) {
   return transpose(x, order);
 }
 
+/// Moves axes to other places.
 TAHR_OP()
 Tensor moveaxis(const Tensor& x, const AxisOrder& source, const AxisOrder& destination) {
   if (source.size() != destination.size()) fail("moveaxis needs one destination for each source.");
@@ -237,6 +243,7 @@ Tensor moveaxis(const Tensor& x, const AxisOrder& source, const AxisOrder& desti
   return transpose(x, order);
 }
 
+/// Reverses the order along axes.
 TAHR_OP()
 Tensor flip(const Tensor& x, const Axes& axis = {}) {
   const AxisList chosen = axis.of(x.shape());
@@ -263,6 +270,7 @@ Tensor concatenate(const Tensors& xs, std::optional<int> axis = 0) {
   return make_op(Op::Concatenate, parts, {parts.front().dtype(), first.with(joint, total)}, AxisList{joint});
 }
 
+/// Joins tensors along a new axis.
 TAHR_OP()
 Tensor stack(const Tensors& x, int axis = 0) {
   Tensors expanded;

@@ -123,26 +123,31 @@ Tensor cumulative_max(const Tensor& x, int axis) { return running(Op::CumMax, x,
 
 namespace ops::definitions {
 
+/// The sum along axes.
 TAHR_OP()
 Tensor sum(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return reduce(Op::ReduceSum, cast(x, total_type(x.dtype())), axis, keepdims);
 }
 
+/// The product along axes.
 TAHR_OP()
 Tensor prod(const Tensor& x, const Axes& axis = {}, bool keepdims = false, std::optional<DType> dtype = {}) {
   return typed(reduce(Op::ReduceProd, cast(x, dtype.value_or(total_type(x.dtype()))), axis, keepdims), dtype);
 }
 
+/// The largest value along axes.
 TAHR_OP("alias=amax was=Amax config=initial")
 Tensor max(const Tensor& x, const Axes& axis = {}, bool keepdims = false, const Tensor& initial = {}) {
   return extreme(Op::ReduceMax, x, axis, keepdims, initial);
 }
 
+/// The smallest value along axes.
 TAHR_OP("alias=amin was=Amin config=initial")
 Tensor min(const Tensor& x, const Axes& axis = {}, bool keepdims = false, const Tensor& initial = {}) {
   return extreme(Op::ReduceMin, x, axis, keepdims, initial);
 }
 
+/// The mean along axes.
 TAHR_OP()
 Tensor mean(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   double count = 1;
@@ -157,13 +162,16 @@ Tensor var(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return cast(mean(square(full - mean(full, axis, true)), axis, keepdims), float_type(x));
 }
 
+/// Whether any element along axes is true.
 TAHR_OP()
 Tensor any(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   return sum(cast(x, DType::Bool), axis, keepdims) > 0;
 }
+/// Whether all elements along axes are true.
 TAHR_OP()
 Tensor all(const Tensor& x, const Axes& axis = {}, bool keepdims = false) { return sum(!x, axis, keepdims) == 0; }
 
+/// `log(sum(exp(x)))` along axes, without overflow.
 TAHR_OP("module=math")
 Tensor logsumexp(const Tensor& x, const Axes& axis = {}, bool keepdims = false) {
   const Tensor largest = ops::stop_gradient(max(as_float(x), axis, true));
@@ -180,15 +188,18 @@ Tensor argmax(const Tensor& x, std::optional<int> axis = -1, bool keepdims = fal
   return keepdims && !axis ? reshape(found, Shape(x.rank(), 1)) : found;
 }
 
+/// Where the smallest value along an axis is.
 TAHR_OP("none=axis")
 Tensor argmin(const Tensor& x, std::optional<int> axis = -1, bool keepdims = false) {
   return argmax(is_float(x.dtype()) ? -x : bitwise_invert(x), axis, keepdims);
 }
 
+/// The running sum along an axis.
 TAHR_OP()
 Tensor cumsum(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
   return running(Op::CumSum, x, axis, dtype);
 }
+/// The running product along an axis.
 TAHR_OP()
 Tensor cumprod(const Tensor& x, std::optional<int> axis = {}, std::optional<DType> dtype = {}) {
   return running(Op::CumProd, x, axis, dtype);

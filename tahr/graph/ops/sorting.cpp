@@ -25,6 +25,7 @@ Tensor argsort(const Tensor& x, std::optional<int> axis = -1) {
   return swapaxes(sorted_positions(swapaxes(source, at, -1), SortOrder::Ascending, source.size(at)), at, -1);
 }
 
+/// The values in rising order along an axis.
 TAHR_OP()
 Tensor sort(const Tensor& x, std::optional<int> axis = -1) {
   return take_along_axis(x, argsort(x, axis), x.rank() > 0 ? axis : std::nullopt);

@@ -72,17 +72,22 @@ Tensor gammainc_slope(const Tensor& a, const Tensor& x) { return of_floats(Op::G
 
 namespace ops::definitions {
 
+/// The angle of a point, from its y and its x.
 TAHR_OP()
 Tensor arctan2(const Tensor& x1, const Tensor& x2) { return of_floats(Op::Atan2, {x1, x2}); }
 
 TAHR_KERAS_MODULE("math")
 
+/// `1 - erf(x)`, which stays exact for large `x`.
 TAHR_OP()
 Tensor erfc(const Tensor& x) { return of_floats(Op::Erfc, {x}); }
+/// The inverse of the error function.
 TAHR_OP()
 Tensor erfinv(const Tensor& x) { return of_floats(Op::ErfInv, {x}); }
+/// The logarithm of the gamma function's absolute value.
 TAHR_OP()
 Tensor lgamma(const Tensor& x) { return of_floats(Op::Lgamma, {x}); }
+/// The regularized lower incomplete gamma function.
 TAHR_OP()
 Tensor gammainc(const Tensor& x1, const Tensor& x2) { return of_floats(Op::Gammainc, {x1, x2}); }
 

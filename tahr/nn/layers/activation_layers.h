@@ -53,6 +53,7 @@ struct LeakyReLUOptions {
   void describe(Fields& fields);
 };
 
+/// A ReLU with a slope below zero.
 struct LeakyReLU : Layer {
   explicit LeakyReLU(double negative_slope = 0.3, const LeakyReLUOptions& options = {});
 };
@@ -80,6 +81,7 @@ struct ELUOptions {
   void describe(Fields& fields);
 };
 
+/// `x` above zero, and `alpha * (exp(x) - 1)` below.
 struct ELU : Layer {
   explicit ELU(double alpha = 1, const ELUOptions& options = {});
 };

@@ -74,10 +74,12 @@ struct Conv1DTranspose : Layer {
   Conv1DTranspose(int64_t filters, const Ints& kernel_size, const ConvTransposeOptions& options = {});
 };
 
+/// The adjoint of a convolution over an image: its strides enlarge the input.
 struct Conv2DTranspose : Layer {
   Conv2DTranspose(int64_t filters, const Ints& kernel_size, const ConvTransposeOptions& options = {});
 };
 
+/// The adjoint of a convolution over a volume: its strides enlarge the input.
 struct Conv3DTranspose : Layer {
   Conv3DTranspose(int64_t filters, const Ints& kernel_size, const ConvTransposeOptions& options = {});
 };
@@ -108,6 +110,7 @@ struct DepthwiseConv1D : Layer {
   explicit DepthwiseConv1D(const Ints& kernel_size, const DepthwiseConvOptions& options = {});
 };
 
+/// Convolves each channel of an image by itself.
 struct DepthwiseConv2D : Layer {
   explicit DepthwiseConv2D(const Ints& kernel_size, const DepthwiseConvOptions& options = {});
 };
@@ -142,6 +145,7 @@ struct SeparableConv1D : Layer {
   SeparableConv1D(int64_t filters, const Ints& kernel_size, const SeparableConvOptions& options = {});
 };
 
+/// Convolves each channel of an image by itself, and then mixes the channels.
 struct SeparableConv2D : Layer {
   SeparableConv2D(int64_t filters, const Ints& kernel_size, const SeparableConvOptions& options = {});
 };

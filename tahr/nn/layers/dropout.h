@@ -41,10 +41,12 @@ struct SpatialDropout1D : Layer {
   explicit SpatialDropout1D(double rate, const SpatialDropoutOptions& options = {});
 };
 
+/// Drops whole channels of an image.
 struct SpatialDropout2D : Layer {
   explicit SpatialDropout2D(double rate, const SpatialDropoutOptions& options = {});
 };
 
+/// Drops whole channels of a volume.
 struct SpatialDropout3D : Layer {
   explicit SpatialDropout3D(double rate, const SpatialDropoutOptions& options = {});
 };

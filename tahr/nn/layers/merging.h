@@ -6,26 +6,32 @@
 // axes new ones after its batch axis.
 namespace tahr {
 
+/// The sum of its inputs.
 struct Add : Layer {
   explicit Add(const LayerOptions& options = {});
 };
 
+/// Its first input less its second.
 struct Subtract : Layer {
   explicit Subtract(const LayerOptions& options = {});
 };
 
+/// The product of its inputs, element by element.
 struct Multiply : Layer {
   explicit Multiply(const LayerOptions& options = {});
 };
 
+/// The mean of its inputs, element by element.
 struct Average : Layer {
   explicit Average(const LayerOptions& options = {});
 };
 
+/// The largest of its inputs, element by element.
 struct Maximum : Layer {
   explicit Maximum(const LayerOptions& options = {});
 };
 
+/// The smallest of its inputs, element by element.
 struct Minimum : Layer {
   explicit Minimum(const LayerOptions& options = {});
 };
@@ -37,6 +43,7 @@ struct ConcatenateOptions {
   void describe(Fields& fields);
 };
 
+/// Joins its inputs along an axis.
 struct Concatenate : Layer {
   explicit Concatenate(const ConcatenateOptions& options = {});
   explicit Concatenate(int axis) : Concatenate(ConcatenateOptions{.axis = axis}) {}

@@ -17,14 +17,17 @@ struct PoolingOptions {
   void describe(Fields& fields);
 };
 
+/// The largest value of each window of a sequence.
 struct MaxPooling1D : Layer {
   explicit MaxPooling1D(const Ints& pool_size = 2, const PoolingOptions& options = {});
 };
 
+/// The largest value of each window of an image.
 struct MaxPooling2D : Layer {
   explicit MaxPooling2D(const Ints& pool_size = 2, const PoolingOptions& options = {});
 };
 
+/// The largest value of each window of a volume.
 struct MaxPooling3D : Layer {
   explicit MaxPooling3D(const Ints& pool_size = 2, const PoolingOptions& options = {});
 };
@@ -34,10 +37,12 @@ struct AveragePooling1D : Layer {
   explicit AveragePooling1D(const Ints& pool_size = 2, const PoolingOptions& options = {});
 };
 
+/// The mean of each window of an image.
 struct AveragePooling2D : Layer {
   explicit AveragePooling2D(const Ints& pool_size = 2, const PoolingOptions& options = {});
 };
 
+/// The mean of each window of a volume.
 struct AveragePooling3D : Layer {
   explicit AveragePooling3D(const Ints& pool_size = 2, const PoolingOptions& options = {});
 };
@@ -50,14 +55,17 @@ struct GlobalPoolingOptions {
   void describe(Fields& fields);
 };
 
+/// The largest value of each channel of a sequence.
 struct GlobalMaxPooling1D : Layer {
   explicit GlobalMaxPooling1D(const GlobalPoolingOptions& options = {});
 };
 
+/// The largest value of each channel of an image.
 struct GlobalMaxPooling2D : Layer {
   explicit GlobalMaxPooling2D(const GlobalPoolingOptions& options = {});
 };
 
+/// The largest value of each channel of a volume.
 struct GlobalMaxPooling3D : Layer {
   explicit GlobalMaxPooling3D(const GlobalPoolingOptions& options = {});
 };
@@ -67,10 +75,12 @@ struct GlobalAveragePooling1D : Layer {
   explicit GlobalAveragePooling1D(const GlobalPoolingOptions& options = {});
 };
 
+/// The mean of each channel of an image.
 struct GlobalAveragePooling2D : Layer {
   explicit GlobalAveragePooling2D(const GlobalPoolingOptions& options = {});
 };
 
+/// The mean of each channel of a volume.
 struct GlobalAveragePooling3D : Layer {
   explicit GlobalAveragePooling3D(const GlobalPoolingOptions& options = {});
 };
@@ -88,22 +98,27 @@ struct AdaptiveMaxPooling1D : Layer {
   explicit AdaptiveMaxPooling1D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
 };
 
+/// Shrinks an image to `output_size`, by the largest value of each part.
 struct AdaptiveMaxPooling2D : Layer {
   explicit AdaptiveMaxPooling2D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
 };
 
+/// Shrinks a volume to `output_size`, by the largest value of each part.
 struct AdaptiveMaxPooling3D : Layer {
   explicit AdaptiveMaxPooling3D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
 };
 
+/// Shrinks a sequence to `output_size`, by the mean of each part.
 struct AdaptiveAveragePooling1D : Layer {
   explicit AdaptiveAveragePooling1D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
 };
 
+/// Shrinks an image to `output_size`, by the mean of each part.
 struct AdaptiveAveragePooling2D : Layer {
   explicit AdaptiveAveragePooling2D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
 };
 
+/// Shrinks a volume to `output_size`, by the mean of each part.
 struct AdaptiveAveragePooling3D : Layer {
   explicit AdaptiveAveragePooling3D(const Ints& output_size, const AdaptivePoolingOptions& options = {});
 };

@@ -59,6 +59,7 @@ struct LSTM : Layer {
   explicit LSTM(int64_t units, const RecurrentOptions& options = {});
 };
 
+/// A gated recurrent layer over (batch, steps, features), with one state.
 struct GRU : Layer {
   explicit GRU(int64_t units, const RecurrentOptions& options = {});
 };
@@ -69,10 +70,12 @@ struct SimpleRNNCell : Layer {
   explicit SimpleRNNCell(int64_t units, const RecurrentOptions& options = {});
 };
 
+/// One step of an LSTM.
 struct LSTMCell : Layer {
   explicit LSTMCell(int64_t units, const RecurrentOptions& options = {});
 };
 
+/// One step of a GRU.
 struct GRUCell : Layer {
   explicit GRUCell(int64_t units, const RecurrentOptions& options = {});
 };
@@ -148,10 +151,12 @@ struct ConvLSTM1D : Layer {
   ConvLSTM1D(int64_t filters, const Ints& kernel_size, const ConvLSTMOptions& options = {});
 };
 
+/// An LSTM that convolves, and so takes an image at each step.
 struct ConvLSTM2D : Layer {
   ConvLSTM2D(int64_t filters, const Ints& kernel_size, const ConvLSTMOptions& options = {});
 };
 
+/// An LSTM that convolves, and so takes a volume at each step.
 struct ConvLSTM3D : Layer {
   ConvLSTM3D(int64_t filters, const Ints& kernel_size, const ConvLSTMOptions& options = {});
 };

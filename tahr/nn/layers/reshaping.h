@@ -13,6 +13,7 @@ struct FlattenOptions {
   void describe(Fields& fields);
 };
 
+/// Makes one axis of all but the batch's.
 struct Flatten : Layer {
   explicit Flatten(const FlattenOptions& options = {});
 };
@@ -53,6 +54,7 @@ struct RepeatVector : Layer {
   explicit RepeatVector(int64_t n, const RepeatVectorOptions& options = {});
 };
 
+/// Gives its input unchanged.
 struct Identity : Layer {
   explicit Identity(const LayerOptions& options = {});
 };

@@ -18,6 +18,7 @@ struct ZeroPadding1DOptions {
   void describe(Fields& fields);
 };
 
+/// Adds zeros around a sequence.
 struct ZeroPadding1D : Layer {
   explicit ZeroPadding1D(int64_t padding = 1, const ZeroPadding1DOptions& options = {});
   explicit ZeroPadding1D(std::initializer_list<int64_t> padding, const ZeroPadding1DOptions& options = {});
@@ -31,6 +32,7 @@ struct ZeroPadding2DOptions {
   void describe(Fields& fields);
 };
 
+/// Adds zeros around an image.
 struct ZeroPadding2D : Layer {
   explicit ZeroPadding2D(int64_t padding = 1, const ZeroPadding2DOptions& options = {});
   explicit ZeroPadding2D(std::initializer_list<Ints> padding, const ZeroPadding2DOptions& options = {});
@@ -38,6 +40,7 @@ struct ZeroPadding2D : Layer {
 
 using ZeroPadding3DOptions = ZeroPadding2DOptions;
 
+/// Adds zeros around a volume.
 struct ZeroPadding3D : Layer {
   explicit ZeroPadding3D(int64_t padding = 1, const ZeroPadding3DOptions& options = {});
   explicit ZeroPadding3D(std::initializer_list<Ints> padding, const ZeroPadding3DOptions& options = {});
@@ -51,6 +54,7 @@ struct Cropping1DOptions {
   void describe(Fields& fields);
 };
 
+/// Cuts the borders off a sequence.
 struct Cropping1D : Layer {
   explicit Cropping1D(int64_t cropping = 1, const Cropping1DOptions& options = {});
   explicit Cropping1D(std::initializer_list<int64_t> cropping, const Cropping1DOptions& options = {});
@@ -64,6 +68,7 @@ struct Cropping2DOptions {
   void describe(Fields& fields);
 };
 
+/// Cuts the borders off an image.
 struct Cropping2D : Layer {
   explicit Cropping2D(int64_t cropping = 0, const Cropping2DOptions& options = {});
   explicit Cropping2D(std::initializer_list<Ints> cropping, const Cropping2DOptions& options = {});
@@ -77,6 +82,7 @@ struct Cropping3DOptions {
   void describe(Fields& fields);
 };
 
+/// Cuts the borders off a volume.
 struct Cropping3D : Layer {
   explicit Cropping3D(int64_t cropping = 1, const Cropping3DOptions& options = {});
   explicit Cropping3D(std::initializer_list<Ints> cropping, const Cropping3DOptions& options = {});

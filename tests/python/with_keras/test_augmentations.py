@@ -1,4 +1,4 @@
-"""What the random image layers do in training, against Keras. The two draw other numbers, so distributions are compared."""
+"""What the random image layers do in training, against Keras, by their distributions."""
 
 import keras
 import numpy as np

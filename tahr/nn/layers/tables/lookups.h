@@ -50,6 +50,7 @@ struct StringLookup : Layer {
   int64_t vocabulary_size() const { return std::ssize(vocabulary_of(*this).as_list()); }
 };
 
+/// It takes whole numbers, of up to 64 bits.
 struct IntegerLookup : Layer {
   explicit IntegerLookup(const LookupOptions& options = {});
   void adapt(const Array& data) const;
