@@ -48,10 +48,14 @@ def public_names(module: ModuleType) -> Iterator[tuple[str, object]]:
             yield name, value
 
 
-def python_page(name: str) -> str:
+def python_page(name: str, listed: dict[int, str]) -> str:
+    """`listed` has the names under which earlier pages have described things."""
     module = importlib.import_module(name)
     page = heading(name) + f".. automodule:: {name}\n\n"
     for member, value in public_names(module):
+        if (first := listed.setdefault(id(value), f"{name}.{member}")) != f"{name}.{member}":
+            page += f"\n`{member}` is :obj:`{first}`.\n\n"
+            continue
         if not inspect.isclass(value):
             page += f".. autofunction:: {member}\n"
             continue
@@ -129,7 +133,8 @@ def main() -> None:
         shutil.copy(ROOT / name, source)
     (source / "conf.py").write_text(CONFIGURATION)
 
-    reference = {name: python_page(name) for name in ["tahr", *(f"tahr.{module}" for module in MODULES)]}
+    listed: dict[int, str] = {}
+    reference = {name: python_page(name, listed) for name in ["tahr", *(f"tahr.{module}" for module in MODULES)]}
     reference["cpp"] = cpp_page(build, site)
     (source / "reference").mkdir()
     for name, page in reference.items():

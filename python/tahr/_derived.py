@@ -142,6 +142,7 @@ class Configured(Bound):
 
 @functools.cache
 def fields(kind: str, class_name: str) -> list[Field]:
+    """The options of a built-in class."""
     return [Field(*field) for field in _core.registry.fields(kind, class_name)]
 
 

@@ -25,7 +25,7 @@ class Strategy(Bound, kind="strategy"):
 
     For a model that is too large for one device, `split_weights` shares each weight and its optimizer state out among
     all of them. Or `mesh` arranges the devices as a grid, such as {"batch": 2, "model": 4}, and `rules` says which of
-    its axes splits each axis of a variable, by the variable's path: {"*/query/kernel": (None, "model", None)}.
+    its axes splits each axis of a variable, by the variable's path: `{"*/query/kernel": (None, "model", None)}`.
     """
 
     def __init__(
