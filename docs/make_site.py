@@ -52,7 +52,8 @@ def python_page(name: str, listed: dict[int, str]) -> str:
     """`listed` has the names under which earlier pages have described things."""
     module = importlib.import_module(name)
     page = heading(name) + f".. automodule:: {name}\n\n"
-    for member, value in public_names(module):
+    names = dict(public_names(module))
+    for member, value in names.items():
         if (first := listed.setdefault(id(value), f"{name}.{member}")) != f"{name}.{member}":
             page += f"\n`{member}` is :obj:`{first}`.\n\n"
             continue
@@ -60,10 +61,8 @@ def python_page(name: str, listed: dict[int, str]) -> str:
             page += f".. autofunction:: {member}\n"
             continue
         # A public base has an entry of its own, and a private one's members are listed here.
-        bases = [
-            base.__name__ for base in value.__mro__[1:] if base.__name__ in vars(module) and base.__name__[0] != "_"
-        ]
-        stops = ", ".join([*(name for name in bases if name != "Configured"), "object", "BaseException", "str", "dict"])
+        public = next((base for base in value.__mro__[1:] if base in names.values()), object)
+        stops = ", ".join([*(base.__name__ for base in public.__mro__), "BaseException", "str", "dict"])
         page += f".. autoclass:: {member}\n   :members:\n   :inherited-members: {stops}\n"
     return page
 

@@ -22,6 +22,8 @@ from collections.abc import Iterator
 SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|util)\.so")
 UNWINDER, NEWER_THAN_MANYLINUX = "libgcc_s.so.1", re.compile(rb"\0GCC_[1-9]\d\.")
 LEFT_OUT, LEFT_OUT_SYMBOLS = "libcurl.so", b"curl_"
+# The symbol versions that the private C++ runtime defines, and that a system's own might be taken for.
+RUNTIME_VERSIONS = re.compile(rb"\0(GLIBCXX_|CXXABI_|GCC_(?=[1-9]\d))")
 SHT_DYNAMIC, SHT_DYNSYM = 6, 11
 STB_WEAK, STB_GNU_UNIQUE = 2, 10
 DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH = 1, 14, 15, 29
@@ -77,6 +79,9 @@ def make_private(elf: bytearray, names: set[str]) -> None:
                 new = "libc.so.6"  # An entry must name some library.
             assert len(new) <= len(old)
             elf[start : start + len(new) + 1] = new.encode() + b"\0"
+    # Their hashes stay as they are, which is the same on both sides of a match.
+    for found in list(RUNTIME_VERSIONS.finditer(elf)):
+        elf[found.start(1) : found.start(1) + 3] = b"THR"
     # The loader shares "unique" symbols across a whole process, which would entangle two copies of libstdc++.
     # A weak symbol may be missing.
     for entry, strings in entries(elf, SHT_DYNSYM):

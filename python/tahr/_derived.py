@@ -23,6 +23,11 @@ class Field(NamedTuple):
     required: bool
     default: Any
 
+    @property
+    def shown_default(self) -> Any:
+        """An initializer is shown by its name."""
+        return self.default["class_name"] if isinstance(self.default, dict) else self.default
+
 
 class _Signature:
     """Gives `help` and editors a built-in class's options."""
@@ -36,7 +41,7 @@ class _Signature:
                 inspect.Parameter(
                     field.name,
                     inspect.Parameter.POSITIONAL_OR_KEYWORD,
-                    default=inspect.Parameter.empty if field.required else field.default,
+                    default=inspect.Parameter.empty if field.required else field.shown_default,
                     annotation=field.type,
                 )
                 for field in listed
@@ -173,8 +178,7 @@ def _describe(built_in: type[Configured]) -> str:
     written = _DESCRIPTIONS[built_in._kind].get(built_in._built_in, {"summary": "", "options": {}})
     lines = [inspect.cleandoc(built_in.__doc__ or written["summary"]), "", "Arguments:", ""]
     for field in fields(built_in._kind, built_in._built_in):
-        default = field.default["class_name"] if isinstance(field.default, dict) else field.default
-        declared = f"{field.name}: {field.type}" + ("" if field.required else f" = {default!r}")
+        declared = f"{field.name}: {field.type}" + ("" if field.required else f" = {field.shown_default!r}")
         lines.append(f"- `{declared}` {written['options'].get(field.name, '')}".rstrip())
     return "\n".join(lines if len(lines) > 4 else lines[:1])
 
