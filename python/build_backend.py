@@ -20,9 +20,9 @@ import tempfile
 from typing import Any
 
 import rattler
+import scikit_build_core.build
 import yaml
 from scikit_build_core.build import build_sdist as build_sdist
-from scikit_build_core.build import prepare_metadata_for_build_wheel as prepare_metadata_for_build_wheel
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 NOT_FOR_A_WHEEL = {
@@ -52,6 +52,12 @@ def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
         sys.exit("tahr doesn't run on a free-threaded Python. Install an ordinary one, of version 3.10 or later.")
     # It has the header of the interface to accelerators.
     return ["xla-cpu-pjrt==0.0.1"]
+
+
+def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: Any = None) -> str:
+    """It needs no tools, so pip settles the dependencies before the long build."""
+    settings: Any = {"wheel.cmake": "false", "wheel.platlib": "true"}
+    return scikit_build_core.build.prepare_metadata_for_build_wheel(metadata_directory, settings)
 
 
 async def fetch_tools(prefix: pathlib.Path, packages: list[str]) -> None:
