@@ -157,7 +157,7 @@ class Layer(Watched, StoredLayer, kind="layer"):
         """Applies the layer. On an `Input`'s descendants, this describes a model. On data, it gives a tensor."""
         handle = self._get_handle()
         if self._calls:
-            return self._calls.enter(self, args, kwargs)
+            return self._calls.enter(self, tuple(_texts.in_arrays(self, args)), kwargs)
         return self._call_built_in(handle, args, kwargs)
 
     def _call_built_in(self, native: Handle, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tahr import _core
+from tahr import _core, _tree
 
 
 def as_texts(value: Any) -> Any:
@@ -44,6 +44,12 @@ def for_layer(layer: Any, inputs: list[Any]) -> list[Any]:
     else:
         takes = [_core.layer.takes_wide_integers(layer)] * len(inputs)
     return [fingerprinted(each) if any(takes[place : place + 1]) else each for place, each in enumerate(inputs)]
+
+
+def in_arrays(layer: Any, arguments: Any) -> Any:
+    """The same for a layer of the user's, to which a plain string may be an option."""
+    arrays, template = _tree.split(arguments, lambda node: hasattr(node, "dtype") and _may_be_text(node))
+    return _tree.join(template, for_layer(layer, arrays)) if arrays else arguments
 
 
 def _may_be_text(value: Any) -> bool:

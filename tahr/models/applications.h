@@ -23,7 +23,7 @@ struct ApplicationOptions {
   ActivationFunction classifier_activation = "softmax";
   /// With none, Keras's name for the model.
   std::string name;
-  /// An `Input` to build on, in the place of `input_shape`.
+  /// An `Input`, or what layers have made of one, to build on in the place of `input_shape`.
   Tensor input_tensor;
   /// MobileNets: a factor on the number of channels. The default is 1.
   std::optional<double> alpha;

@@ -2,14 +2,33 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <unordered_set>
 
 #include "tahr/core/log.h"
 #include "tahr/formats/saving.h"
 #include "tahr/graph/ops.h"
+#include "tahr/nn/layer_call.h"
 #include "tahr/nn/layers/input.h"
 
 namespace tahr {
 namespace applications {
+namespace {
+
+Tensors inputs_behind(const Tensor& symbolic) {
+  Tensors inputs;
+  std::unordered_set<const LayerCall*> seen;
+  for (Tensors pending{symbolic}; !pending.empty();) {
+    const Tensor x = pending.back();
+    pending.pop_back();
+    if (!x.is_symbolic() || !seen.insert(&LayerCall::of(x)).second) continue;
+    const Tensors& before = LayerCall::of(x).inputs;
+    if (before.empty()) inputs.push_back(x);
+    pending.insert(pending.end(), before.rbegin(), before.rend());
+  }
+  return inputs;
+}
+
+}  // namespace
 
 Assembly::Assembly(Facts facts, const ApplicationOptions& options)
     : facts_(std::move(facts)), options_(options), weights_(options.weights) {
@@ -81,7 +100,9 @@ Tensor Assembly::head(const Tensor& features, double dropout, const Initializer&
       {.activation = options_.classifier_activation, .kernel_initializer = initializer, .name = "predictions"})(x);
 }
 
-Model Assembly::without_weights(const Tensor& outputs) const { return Model(images_, outputs, {.name = name()}); }
+Model Assembly::without_weights(const Tensor& outputs) const {
+  return Model(inputs_behind(images_), outputs, {.name = name()});
+}
 
 Model Assembly::finish(const Tensor& outputs) const {
   Model model = without_weights(outputs);

@@ -17,7 +17,8 @@ namespace {
 Tensor conform(const Tensor& given, const Tensor& input) {
   const Shape& wanted = input.shape();
   if (input.dtype() == kTextType && given.dtype() != kTextType && !is_probing())
-    fail("Expected text for the input '{}', and got {} numbers.", LayerCall::of(input).layer.name(), given.dtype());
+    fail("Expected text for the input '{}', or uint64, and got {} numbers.", LayerCall::of(input).layer.name(),
+         given.dtype());
   Tensor x = ops::cast(given, input.dtype());
   if (x.rank() == wanted.rank() + 1 && x.size(-1) == 1) x = ops::squeeze(x, -1);
   if (x.rank() > 0 && x.rank() + 1 == wanted.rank() && wanted.back() == 1) x = ops::expand_dims(x, -1);
@@ -114,7 +115,7 @@ class FunctionalModel : public GraphModel {
     for (Tensor& input : inputs) {
       if (is_input(input)) continue;
       const auto rows = input.size(0) == kAnySize ? std::nullopt : std::optional(input.size(0));
-      input = Input(input.shape().from(1), {rows, std::string(to_string(input.dtype()))});
+      input = Input(input.shape().from(1), {rows, LayerCall::of(input).layer.config()["dtype"].as_string()});
     }
     graph_ = ModelGraph(name(), inputs, replay(*graph_, inputs));
   }

@@ -218,3 +218,9 @@ def test_subclassed_models_are_collected_and_held_layers_are_not(data):
     gc.collect()
     assert reference() is None
     assert holder(data[0]).shape == (64, 2)
+
+
+def test_an_application_keeps_the_layers_before_its_input_tensor():
+    images, crop = tahr.Input((40, 40, 3)), tahr.layers.CenterCrop(32, 32)
+    model = tahr.applications.MobileNetV3Small(input_tensor=crop(images), weights=None)
+    assert model.input_shape == (None, 40, 40, 3) and crop in model.layers

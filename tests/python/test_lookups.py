@@ -107,3 +107,19 @@ def test_a_diagram_keeps_names_as_text(tmp_path):
         model, tmp_path / "model.dot", True, show_layer_names=True, expand_nested=True, show_layer_activations=True
     )
     assert r'label="a\"b (Dense)\nActivation: relu\nOutput shape: (None, 3)"' in (tmp_path / "model.dot").read_text()
+
+
+def test_a_subclass_takes_text_and_so_does_its_saved_graph(tmp_path):
+    class Scorer(tahr.Model):
+        def __init__(self):
+            super().__init__()
+            self.lookup, self.head = layers.StringLookup(vocabulary=["a"], output_mode="one_hot"), layers.Dense(1)
+
+        def call(self, x):
+            return self.head(self.lookup(x))
+
+    model, texts = Scorer(), np.array([["a"], ["b"]])
+    scores = model(texts)
+    np.testing.assert_allclose(scores, model.head.kernel.numpy()[::-1])
+    model.save(tmp_path / "model.keras")
+    np.testing.assert_allclose(tahr.load_model(tmp_path / "model.keras").predict(texts, verbose=0), scores)

@@ -35,8 +35,6 @@ class InputLayer : public Configured<InputLayerOptions, LayerImpl> {
     if (const auto node = made_.lock()) return Tensor::of(node);
     if (options_.batch_shape.empty()) fail("The Input '{}' has no axes. Expected at least one, for the batch.", name());
     const TensorType type{options_.dtype == "string" ? kTextType : parse_dtype(options_.dtype), options_.batch_shape};
-    if (type.dtype == kTextType && options_.dtype != "string")
-      fail("The Input '{}' can't be uint64, which is how tahr holds text. Use int64, or \"string\".", name());
     const Tensor result = LayerCall::record(handle(), {}, {}, {type}).front();
     made_ = result.node().shared_from_this();
     return result;
