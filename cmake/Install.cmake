@@ -14,6 +14,8 @@ set(private_headers ${CMAKE_INSTALL_INCLUDEDIR}/tahr/third_party)
 
 # CMake pads a search path that it will edit later with empty entries, which load libraries from the current folder.
 set_target_properties(tahr PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/tahr")
+# Without it, CMake warns of each library whose search path has a dot in it.
+install(CODE "if(POLICY CMP0207)\n cmake_policy(SET CMP0207 NEW)\n endif()")
 install(TARGETS tahr EXPORT tahrTargets RUNTIME_DEPENDENCY_SET libraries)
 install(RUNTIME_DEPENDENCY_SET libraries PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|util|resolv)[.]so"
         LIBRARY DESTINATION ${private_libraries})
