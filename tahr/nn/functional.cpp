@@ -115,7 +115,8 @@ class FunctionalModel : public GraphModel {
     for (Tensor& input : inputs) {
       if (is_input(input)) continue;
       const auto rows = input.size(0) == kAnySize ? std::nullopt : std::optional(input.size(0));
-      input = Input(input.shape().from(1), {rows, LayerCall::of(input).layer.config()["dtype"].as_string()});
+      input = Input(input.shape().from(1),
+                    {rows, input.dtype() == kTextType ? "string" : std::string(to_string(input.dtype()))});
     }
     graph_ = ModelGraph(name(), inputs, replay(*graph_, inputs));
   }
