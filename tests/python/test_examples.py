@@ -86,7 +86,7 @@ def test_a_mobilenet_is_fine_tuned_on_a_folder(tmp_path):
         (tmp_path / "images" / name).mkdir(parents=True)
         for number, image in enumerate(images):
             # A BMP file lists blue first.
-            header = struct.pack("<2sI4xIIiiHH24x", b"BM", 54 + image.size, 54, 40, 32, -32, 1, 24)
+            header = struct.pack("<2sI4xIIiiHH24x", b"BM", 54 + image.size, 54, 40, 32, 32, 1, 24)
             (tmp_path / "images" / name / f"{number}.bmp").write_bytes(header + image.tobytes())
     rgb = pixels.reshape(-1, 32, 32, 3)[..., ::-1]
     # In place of pretraining, batch normalization learns the images' statistics.
